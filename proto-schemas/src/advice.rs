@@ -1,0 +1,162 @@
+//! What a planner wants for a job, or why it wants nothing.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Cause, Gap, Ratio, RecordsPerSec, Seconds, Sizes, Target, Time};
+
+/// A planner's current view. It is repeated while it holds, so a lost one costs only time.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Verdict {
+    pub target: Target,
+    /// The time of the diagnosis that it answers.
+    pub at: Time,
+    pub advice: Advice,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Advice {
+    Propose(Box<Proposal>),
+    Hold(Hold),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Proposal {
+    pub rescale: Rescale,
+    pub rationale: Rationale,
+}
+
+/// The parallelism wanted for every operator, beside the one that it was computed against.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Rescale {
+    pub run_id: String,
+    pub operators: Vec<Resize>,
+    pub slots_from: u32,
+    pub slots_to: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Resize {
+    pub id: String,
+    pub name: String,
+    pub from: u32,
+    pub to: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Rationale {
+    pub motive: Motive,
+    pub evidence: Evidence,
+    pub prediction: Prediction,
+    /// Why the proposal stops short of what the load needs.
+    pub limit: Option<Limit>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Motive {
+    Objective,
+    Headroom,
+    Saving,
+    Bounds,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Evidence {
+    pub cause: Cause,
+    pub arrival: RecordsPerSec,
+    pub capacity: Option<RecordsPerSec>,
+    pub backlog: Option<u64>,
+    pub lag: Option<Seconds>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Prediction {
+    pub capacity: Option<RecordsPerSec>,
+    /// Of the busiest instance.
+    pub utilisation: Ratio,
+    pub restart: Seconds,
+    pub peak_lag: Seconds,
+    pub drains_in: Option<Seconds>,
+}
+
+/// What keeps a job from growing to its load.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Limit {
+    HotKey { operator: String, share: Ratio },
+    OutsideBottleneck { operator: String, ceiling: RecordsPerSec, retry_at: Time },
+    Bound { operator: String, most: u32 },
+    Slots { wanted: u32, offered: u32 },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Hold {
+    RightSize,
+    NoMetrics {
+        gap: Gap,
+    },
+    /// The job restarted moments ago.
+    Settling,
+    /// The load has moved, and its new level is not known yet.
+    AwaitingEvidence,
+    MayBeABurst {
+        lag: Seconds,
+        acts_at: Seconds,
+    },
+    CatchingUp {
+        drains_in: Option<Seconds>,
+    },
+    Limited {
+        limit: Limit,
+    },
+    RestartCostsMoreThanItSaves {
+        slots_saved: u32,
+        needs_calm_for: Seconds,
+    },
+    UnknownOperator {
+        name: String,
+    },
+}
+
+impl Rescale {
+    pub fn new(job: &crate::Job, parallelism: &[u32]) -> Self {
+        let resize = |(operator, &to): (&crate::Operator, &u32)| Resize {
+            id: operator.id.clone(),
+            name: operator.name.clone(),
+            from: operator.parallelism,
+            to,
+        };
+        Self {
+            run_id: job.run.id.clone(),
+            operators: job.operators.iter().zip(parallelism).map(resize).collect(),
+            slots_from: job.slots(),
+            slots_to: job.slots_for(parallelism),
+        }
+    }
+
+    pub fn before(&self) -> Sizes {
+        self.operators.iter().map(|resize| (resize.id.clone(), resize.from)).collect()
+    }
+
+    pub fn after(&self) -> Sizes {
+        self.operators.iter().map(|resize| (resize.id.clone(), resize.to)).collect()
+    }
+
+    pub fn changed(&self) -> impl Iterator<Item = &Resize> {
+        self.operators.iter().filter(|resize| resize.from != resize.to)
+    }
+
+    pub fn reversed(&self) -> Self {
+        let reverse =
+            |resize: &Resize| Resize { from: resize.to, to: resize.from, ..resize.clone() };
+        Self {
+            run_id: self.run_id.clone(),
+            operators: self.operators.iter().map(reverse).collect(),
+            slots_from: self.slots_to,
+            slots_to: self.slots_from,
+        }
+    }
+}

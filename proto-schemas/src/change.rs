@@ -1,0 +1,130 @@
+//! One change to a job, on its way from proposal to outcome.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Gap, Motive, Obstacle, Rationale, RecordsPerSec, Rescale, Seconds, Time};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Change {
+    pub id: String,
+    pub origin: Origin,
+    pub rescale: Rescale,
+    pub stage: Stage,
+    /// When it entered this stage.
+    pub since: Time,
+    /// Why it was rejected, failed or is undone.
+    pub reason: Option<Reason>,
+    pub effect: Option<Effect>,
+    /// The W3C `traceparent` of the decision.
+    pub trace: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    Scaler(Box<Rationale>),
+    /// The job was redeployed smaller than Tidegate had made it.
+    Redeploy,
+    /// The user asked to undo the change with this id.
+    Revert(String),
+    /// A write of an earlier change reached the engine late.
+    Repair,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Stage {
+    Proposed,
+    Approved,
+    Applying,
+    Verifying,
+    RollingBack,
+    Done,
+    RolledBack,
+    Failed,
+    Rejected,
+}
+
+/// What was measured after the change.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Effect {
+    pub restart: Option<Seconds>,
+    pub arrival: RecordsPerSec,
+    pub throughput: RecordsPerSec,
+    pub lag: Option<Seconds>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Reason {
+    Superseded { by: String },
+    Withdrawn,
+    ConfigurationChanged,
+    ChangedByHand,
+    JobEnded,
+    EngineRefused { error: String },
+    NotDelivered { waited: Seconds },
+    BoughtNothing { before: RecordsPerSec, after: RecordsPerSec },
+    FellBehind { predicted: RecordsPerSec, observed: RecordsPerSec },
+    Crashing { failures: u32 },
+    Unverified,
+    CannotUndo { harm: Box<Reason>, blocked: Wait },
+}
+
+/// Why a change is not moving.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Wait {
+    AdviseMode,
+    Approval,
+    Obstacle { obstacle: Obstacle },
+    OutOfBounds { operator: String },
+    Paused { until: Option<Time> },
+    StandingBack { until: Time },
+    Frozen,
+    RestartBudget { until: Time },
+    Setback { until: Time },
+    Cooldown,
+    Unsettled { gap: Gap },
+    NoSlots { needed: u32, offered: u32, reserved_by: Vec<String> },
+    ClusterBusy { in_flight: u32 },
+    EngineUnreachable { error: String },
+}
+
+impl Stage {
+    /// The table of transitions.
+    pub fn leads_to(self, next: Self) -> bool {
+        use Stage::*;
+        matches!(
+            (self, next),
+            (Proposed, Approved | Rejected)
+                | (Approved, Applying | Rejected)
+                | (Applying, Verifying | RollingBack | Failed)
+                | (Verifying, Done | RollingBack | Failed)
+                | (RollingBack, RolledBack | Failed)
+        )
+    }
+
+    /// Nothing has been sent to the engine yet.
+    pub fn is_pending(self) -> bool {
+        matches!(self, Self::Proposed | Self::Approved)
+    }
+
+    pub fn is_final(self) -> bool {
+        matches!(self, Self::Done | Self::RolledBack | Self::Failed | Self::Rejected)
+    }
+}
+
+impl Change {
+    pub fn rationale(&self) -> Option<&Rationale> {
+        match &self.origin {
+            Origin::Scaler(rationale) => Some(rationale),
+            _ => None,
+        }
+    }
+
+    pub fn is_saving(&self) -> bool {
+        self.rationale().is_some_and(|rationale| rationale.motive == Motive::Saving)
+    }
+}

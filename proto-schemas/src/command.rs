@@ -1,0 +1,29 @@
+//! What a user asks of the controller.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Seconds, Target};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Command {
+    /// Absent to pause or resume all targets.
+    pub target: Option<Target>,
+    pub order: Order,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Order {
+    Approve { id: String },
+    Revert { id: String },
+    Pause { span: Option<Seconds> },
+    Resume,
+}
+
+/// An accepted order is already stored when the reply is sent.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Reply {
+    pub accepted: bool,
+    pub message: String,
+}

@@ -1,0 +1,152 @@
+//! What a job is, in terms that belong to no engine.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Seconds, Time};
+
+/// Parallelism by operator id.
+pub type Sizes = BTreeMap<String, u32>;
+
+/// A job's graph and circumstances. The graph is empty when it could not be read.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Job {
+    pub run: Run,
+    pub operators: Vec<Operator>,
+    pub edges: Vec<Edge>,
+    /// Anything listed here limits Tidegate to advice.
+    pub obstacles: Vec<Obstacle>,
+    pub checkpoint: Option<Checkpoint>,
+    /// How long the engine refuses another rescale after one.
+    pub cooldown: Seconds,
+    /// Slots that the job still holds after a scale-down, and can use again.
+    pub idle_slots: u32,
+    /// Slots that the cluster could add to those.
+    pub cluster_offers: u32,
+}
+
+/// One submission of a job.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Run {
+    /// The engine's id for the job.
+    pub id: String,
+    /// Tells submissions apart where the engine reuses the id.
+    pub submitted: Time,
+    /// Changes whenever any instance restarts.
+    pub incarnation: u32,
+    pub up_for: Seconds,
+    /// From the checkpoint that the last restart began at until every instance ran again.
+    pub downtime: Option<Seconds>,
+    /// How long ago each of the latest failures was.
+    pub failures_ago: Vec<Seconds>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Operator {
+    pub id: String,
+    pub name: String,
+    pub parallelism: u32,
+    /// The engine's limit, which is also the number of key groups.
+    pub max_parallelism: u32,
+    /// Operators with the same number share slots.
+    pub sharing_group: u32,
+    /// For a source, how many partitions it reads.
+    pub partitions: Option<u32>,
+}
+
+/// `from` and `to` are positions in the job's operators.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Edge {
+    pub from: usize,
+    pub to: usize,
+    pub routing: Routing,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Routing {
+    /// Instance to instance, so both ends need the same parallelism.
+    Forward,
+    Keyed,
+    Broadcast,
+    /// Dealt out without regard to keys.
+    Spread,
+}
+
+/// The latest completed checkpoint.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Checkpoint {
+    /// Since it was triggered.
+    pub age: Seconds,
+    pub took: Seconds,
+    pub bytes: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Obstacle {
+    DefaultScheduler,
+    ReactiveMode,
+    CheckpointsOff,
+    NoCheckpointYet,
+    OtherAutoscaler,
+    Namesake,
+}
+
+/// Where a job stands with its engine, as the controller reads it around a write.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Deployment {
+    pub run_id: String,
+    pub submitted: Time,
+    /// Every instance runs.
+    pub steady: bool,
+    pub running: Sizes,
+    pub requested: Sizes,
+    pub checkpoint: Option<Checkpoint>,
+    pub checkpointing: bool,
+    pub savepointing: bool,
+    /// The engine holds a rescale until the next checkpoint. Otherwise it restarts at once, and
+    /// replays everything since the last one.
+    pub rescales_on_checkpoint: bool,
+}
+
+impl Job {
+    pub fn parallelism(&self) -> Vec<u32> {
+        self.operators.iter().map(|operator| operator.parallelism).collect()
+    }
+
+    pub fn sizes(&self) -> Sizes {
+        self.operators.iter().map(|op| (op.id.clone(), op.parallelism)).collect()
+    }
+
+    /// The slots of each sharing group: as many as its widest operator has instances.
+    pub fn group_slots(&self, parallelism: &[u32]) -> BTreeMap<u32, u32> {
+        let mut groups = BTreeMap::new();
+        for (operator, &instances) in self.operators.iter().zip(parallelism) {
+            let slots = groups.entry(operator.sharing_group).or_insert(0);
+            *slots = instances.max(*slots);
+        }
+        groups
+    }
+
+    pub fn slots_for(&self, parallelism: &[u32]) -> u32 {
+        self.group_slots(parallelism).into_values().fold(0, u32::saturating_add)
+    }
+
+    pub fn slots(&self) -> u32 {
+        self.slots_for(&self.parallelism())
+    }
+
+    pub fn is_source(&self, operator: usize) -> bool {
+        !self.edges.iter().any(|edge| edge.to == operator)
+    }
+
+    /// Equal for two jobs with the same operators and edges, whatever their parallelism.
+    pub fn shape(&self) -> u64 {
+        let ids: Vec<_> = self.operators.iter().map(|operator| operator.id.as_str()).collect();
+        let edges: Vec<_> = self.edges.iter().map(|e| format!("{}>{}", e.from, e.to)).collect();
+        xxhash_rust::xxh3::xxh3_64((ids.join(",") + &edges.join(",")).as_bytes())
+    }
+}

@@ -1,0 +1,105 @@
+//! What the controller keeps in key-value buckets. Each value changes only by compare-and-swap.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Change, JournalEntry, Seconds, Sizes, Target, Time, Wait};
+
+/// The controller's whole state for one target, or with no target for all of them.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Record {
+    pub target: Option<Target>,
+    pub pause: Option<Pause>,
+    pub open: Option<Change>,
+    pub waiting: Option<Wait>,
+    /// Present while the open change is with the engine.
+    pub attempt: Option<Attempt>,
+    /// Present while the open change is verified.
+    pub trial: Option<Trial>,
+    /// The latest finished change that reached the engine.
+    pub last: Option<Change>,
+    pub known: Option<Known>,
+    pub standing_back_until: Option<Time>,
+    pub setback: Option<Setback>,
+    /// The restarts of the past hour.
+    pub restarts: Vec<Time>,
+    /// Writes that may yet reach the engine.
+    pub strays: Vec<Stray>,
+    /// How many journal entries the target has had.
+    pub entries: u64,
+    /// Entries are stored here with the state that they describe, then copied to the journal.
+    pub outbox: Vec<JournalEntry>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Pause {
+    pub until: Option<Time>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Attempt {
+    pub goal: Sizes,
+    pub began: Time,
+    /// The replica that writes to the engine.
+    pub writer: String,
+    /// How many of each write have been sent.
+    pub resizes: u32,
+    pub checkpoints: u32,
+    pub next_checkpoint: Time,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Trial {
+    /// The end of the last window that was counted.
+    pub counted_to: Time,
+    /// The current unbroken spell of windows, all good or all bad.
+    pub bad: bool,
+    pub windows: u32,
+    pub spell: Seconds,
+}
+
+/// The job as the controller last saw it, against which it notices other hands.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Known {
+    pub run_id: String,
+    pub submitted: Time,
+    pub requested: Sizes,
+    pub running: Sizes,
+    /// Tidegate chose this size.
+    pub ours: bool,
+    pub at: Time,
+}
+
+/// After a change went wrong, others in its direction wait.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Setback {
+    pub saving: bool,
+    pub count: u32,
+    pub until: Time,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Stray {
+    pub sizes: Sizes,
+    pub until: Time,
+}
+
+/// A cluster's changes in flight, by target name.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Reservations {
+    pub held: BTreeMap<String, Reservation>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Reservation {
+    pub slots: u32,
+    pub until: Time,
+}
+
+impl Record {
+    pub fn pause_at(&self, now: Time) -> Option<Pause> {
+        self.pause.filter(|pause| pause.until.is_none_or(|until| now < until))
+    }
+}

@@ -1,0 +1,136 @@
+//! Subjects, and the msgpack envelope around everything that is sent or stored.
+
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::{ClusterSnapshot, Command, Diagnosis, JournalEntry, Snapshot, Target, Verdict};
+
+/// The format of messages, bucket values and sled stores.
+pub const FORMAT: u32 = 1;
+
+/// The key of what concerns all targets.
+pub const ALL: &str = "all";
+
+/// How long the bus keeps a message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lane {
+    /// For a few minutes, in memory.
+    Recent,
+    /// Until the next one on its subject, in memory.
+    Latest,
+    /// On disk.
+    Journal,
+    /// Not at all.
+    Request,
+}
+
+impl Lane {
+    pub fn prefix(self) -> &'static str {
+        match self {
+            Self::Recent => "tidegate.recent",
+            Self::Latest => "tidegate.latest",
+            Self::Journal => "tidegate.journal",
+            Self::Request => "tidegate.request",
+        }
+    }
+}
+
+/// A type with a subject of its own: `tidegate.LANE.KIND.KEY`.
+pub trait Message: Serialize + DeserializeOwned + Send + 'static {
+    const LANE: Lane;
+    const KIND: &'static str;
+
+    fn key(&self) -> String;
+
+    /// `*` stands for every key.
+    fn subject(key: &str) -> String {
+        format!("{}.{}.{key}", Self::LANE.prefix(), Self::KIND)
+    }
+}
+
+pub fn key_or_all(target: Option<&Target>) -> String {
+    target.map_or_else(|| ALL.to_owned(), Target::key)
+}
+
+macro_rules! messages {
+    ($($type:ty: $lane:ident, $kind:literal, $key:expr;)*) => {$(
+        impl Message for $type {
+            const LANE: Lane = Lane::$lane;
+            const KIND: &'static str = $kind;
+
+            fn key(&self) -> String {
+                let key: fn(&Self) -> String = $key;
+                key(self)
+            }
+        }
+    )*};
+}
+
+messages! {
+    Snapshot: Recent, "snapshot", |it| it.target.key();
+    ClusterSnapshot: Latest, "cluster", |it| crate::cluster_key(&it.cluster);
+    Diagnosis: Latest, "diagnosis", |it| it.target.key();
+    Verdict: Latest, "verdict", |it| it.target.key();
+    JournalEntry: Journal, "entry", |it| key_or_all(it.target.as_ref());
+    Command: Request, "command", |it| key_or_all(it.target.as_ref());
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Envelope<T> {
+    pub format: u32,
+    /// The W3C `traceparent` of the work that produced the body.
+    pub trace: Option<String>,
+    pub body: T,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot encode: {0}")]
+    Encode(rmp_serde::encode::Error),
+    #[error("cannot decode: {0}")]
+    Decode(rmp_serde::decode::Error),
+    #[error("it has format {0}, and this release reads up to {FORMAT}; upgrade Tidegate")]
+    Newer(u32),
+}
+
+pub fn encode<T: Serialize>(body: &T, trace: Option<String>) -> Result<Vec<u8>, Error> {
+    // Named fields, because the positional form swaps values silently when fields are reordered.
+    rmp_serde::to_vec_named(&Envelope { format: FORMAT, trace, body }).map_err(Error::Encode)
+}
+
+pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<Envelope<T>, Error> {
+    #[derive(Deserialize)]
+    struct Version {
+        format: u32,
+    }
+    match rmp_serde::from_slice::<Envelope<T>>(bytes) {
+        Ok(envelope) if envelope.format > FORMAT => Err(Error::Newer(envelope.format)),
+        Ok(envelope) => Ok(envelope),
+        Err(error) => Err(match rmp_serde::from_slice(bytes) {
+            Ok(Version { format }) if format > FORMAT => Error::Newer(format),
+            _ => Error::Decode(error),
+        }),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Seconds;
+
+    #[test]
+    fn nan_and_infinity_cross_the_bus_in_neither_direction() {
+        for value in [f64::NAN, f64::INFINITY] {
+            assert!(encode(&Seconds(value), None).is_err());
+            assert!(decode::<Seconds>(&encode(&value, None).unwrap()).is_err());
+        }
+    }
+
+    #[test]
+    fn a_newer_format_is_named_even_when_its_body_is_strange() {
+        let newer = Envelope { format: FORMAT + 1, trace: None, body: "strange" };
+        let error = decode::<Seconds>(&rmp_serde::to_vec_named(&newer).unwrap()).unwrap_err();
+        assert!(matches!(error, Error::Newer(format) if format == FORMAT + 1));
+    }
+}

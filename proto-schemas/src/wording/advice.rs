@@ -1,0 +1,109 @@
+use std::fmt::{Display, Formatter, Result};
+
+use crate::{Hold, Limit, Motive, Prediction, Rescale};
+
+impl Rescale {
+    /// The Flink configuration that applies this rescale by hand, and outlasts a redeployment.
+    pub fn setting(&self) -> String {
+        let pairs: Vec<_> =
+            self.operators.iter().map(|op| format!("{}:{}", op.id, op.to)).collect();
+        format!("pipeline.jobvertex-parallelism-overrides: {}", pairs.join(","))
+    }
+}
+
+impl Display for Rescale {
+    fn fmt(&self, f: &mut Formatter) -> Result {
+        let resizes: Vec<_> =
+            self.changed().map(|op| format!("\"{}\" {} → {}", op.name, op.from, op.to)).collect();
+        write!(f, "{} (slots {} → {})", resizes.join(", "), self.slots_from, self.slots_to)
+    }
+}
+
+impl Display for Motive {
+    fn fmt(&self, f: &mut Formatter) -> Result {
+        f.write_str(match self {
+            Self::Objective => "to meet the lag objective",
+            Self::Headroom => "to regain headroom",
+            Self::Saving => "to free slots",
+            Self::Bounds => "to keep within the configured bounds",
+        })
+    }
+}
+
+impl Display for Prediction {
+    fn fmt(&self, f: &mut Formatter) -> Result {
+        if let Some(capacity) = self.capacity {
+            write!(f, "Capacity becomes {capacity}. ")?;
+        }
+        write!(
+            f,
+            "The busiest instance will be {} loaded. The restart takes about {}, and lag peaks \
+             near {}",
+            self.utilisation, self.restart, self.peak_lag
+        )?;
+        match self.drains_in {
+            Some(span) => write!(f, "; the backlog is gone about {span} later."),
+            None => write!(f, "; the backlog will not drain at this load."),
+        }
+    }
+}
+
+impl Display for Limit {
+    fn fmt(&self, f: &mut Formatter) -> Result {
+        match self {
+            Self::HotKey { operator, share } => write!(
+                f,
+                "{share} of the records of \"{operator}\" go to one instance at any parallelism, \
+                 so more instances would buy little. Split that key, or aggregate before it."
+            ),
+            Self::OutsideBottleneck { operator, ceiling, retry_at } => write!(
+                f,
+                "More instances did not lift \"{operator}\" past {ceiling}. Tidegate tries again \
+                 at {retry_at}."
+            ),
+            Self::Bound { operator, most } => write!(
+                f,
+                "\"{operator}\" cannot use more than {most} instances, because of its configured \
+                 bounds, its maximum parallelism or its partitions."
+            ),
+            Self::Slots { wanted, offered } => write!(
+                f,
+                "The load needs {wanted} slots, and the cluster can give this job {offered}."
+            ),
+        }
+    }
+}
+
+impl Display for Hold {
+    fn fmt(&self, f: &mut Formatter) -> Result {
+        match self {
+            Self::RightSize => write!(f, "The job has the right size."),
+            Self::NoMetrics { gap } => gap.fmt(f),
+            Self::Settling => write!(f, "The job has just started, and its rates are not settled."),
+            Self::AwaitingEvidence => {
+                write!(f, "The load is near or over capacity, and its level is not yet certain.")
+            }
+            Self::MayBeABurst { lag, acts_at } => write!(
+                f,
+                "This may be a burst that drains by itself. Lag is {lag}; Tidegate acts before \
+                 it reaches {acts_at}, or if the overload lasts."
+            ),
+            Self::CatchingUp { drains_in } => {
+                write!(f, "Nothing shrinks until the backlog has drained")?;
+                drains_in.map_or(Ok(()), |span| write!(f, ", in about {span}"))?;
+                write!(f, ".")
+            }
+            Self::Limited { limit } => limit.fmt(f),
+            Self::RestartCostsMoreThanItSaves { slots_saved, needs_calm_for } => write!(
+                f,
+                "Freeing {slots_saved} of its slots is worth a restart once the load has stayed \
+                 this low for {needs_calm_for}."
+            ),
+            Self::UnknownOperator { name } => write!(
+                f,
+                "The configuration has settings for an operator \"{name}\", which this job does \
+                 not have. Correct the name."
+            ),
+        }
+    }
+}

@@ -1,0 +1,146 @@
+use std::fmt::{Display, Formatter, Result};
+
+use crate::{Change, Effect, Event, Origin, Reason, Stage, Wait};
+
+impl Display for Stage {
+    fn fmt(&self, f: &mut Formatter) -> Result {
+        f.write_str(match self {
+            Self::Proposed => "proposed",
+            Self::Approved => "approved",
+            Self::Applying => "applying",
+            Self::Verifying => "verifying",
+            Self::RollingBack => "rolling back",
+            Self::Done => "done",
+            Self::RolledBack => "rolled back",
+            Self::Failed => "failed",
+            Self::Rejected => "rejected",
+        })
+    }
+}
+
+impl Display for Origin {
+    fn fmt(&self, f: &mut Formatter) -> Result {
+        match self {
+            Self::Scaler(rationale) => rationale.motive.fmt(f),
+            Self::Redeploy => write!(f, "to give a redeployed job its size back"),
+            Self::Revert(id) => write!(f, "to revert {id}"),
+            Self::Repair => write!(f, "to undo a superseded request that arrived late"),
+        }
+    }
+}
+
+impl Display for Effect {
+    fn fmt(&self, f: &mut Formatter) -> Result {
+        if let Some(restart) = self.restart {
+            write!(f, "The restart took {restart}. ")?;
+        }
+        write!(f, "The job then processed {} while {} arrived", self.throughput, self.arrival)?;
+        self.lag.map_or(Ok(()), |lag| write!(f, ", with a lag of {lag}"))?;
+        write!(f, ".")
+    }
+}
+
+impl Display for Change {
+    fn fmt(&self, f: &mut Formatter) -> Result {
+        write!(f, "{} {}: {}, {}.", self.id, self.stage, self.rescale, self.origin)?;
+        match (&self.reason, self.effect, self.rationale()) {
+            (Some(reason), ..) => write!(f, " {reason}"),
+            (None, Some(effect), _) if self.stage == Stage::Done => write!(f, " {effect}"),
+            (None, _, Some(why)) if self.stage == Stage::Proposed => {
+                write!(f, " {}", why.evidence.cause)
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Display for Event {
+    fn fmt(&self, f: &mut Formatter) -> Result {
+        match self {
+            Self::Change(change) => change.fmt(f),
+            Self::Paused { until } => Wait::Paused { until: *until }.fmt(f),
+            Self::Resumed => write!(f, "Changes are resumed."),
+            Self::ChangedByHand { standing_back_until: until, .. } => {
+                Wait::StandingBack { until: *until }.fmt(f)
+            }
+        }
+    }
+}
+
+impl Display for Reason {
+    fn fmt(&self, f: &mut Formatter) -> Result {
+        match self {
+            Self::Superseded { by } => write!(f, "It was superseded by {by}."),
+            Self::Withdrawn => write!(f, "It is no longer wanted."),
+            Self::ConfigurationChanged => write!(f, "The job has changed since it was proposed."),
+            Self::ChangedByHand => write!(f, "Someone else resized the job."),
+            Self::JobEnded => write!(f, "The job ended."),
+            Self::EngineRefused { error } => write!(f, "The engine refused it: {error}."),
+            Self::NotDelivered { waited } => write!(
+                f,
+                "The job did not reach that size within {waited}. Check the cluster's slots and \
+                 the job's checkpoints."
+            ),
+            Self::BoughtNothing { before, after } => {
+                write!(f, "It bought nothing: throughput went from {before} to {after}.")
+            }
+            Self::FellBehind { predicted, observed } => {
+                write!(
+                    f,
+                    "The job fell behind: it managed {observed}, not the predicted {predicted}."
+                )
+            }
+            Self::Crashing { failures } => write!(f, "The job failed {failures} times after it."),
+            Self::Unverified => write!(f, "It is in effect, but no steady metrics confirmed it."),
+            Self::CannotUndo { harm, blocked } => {
+                write!(f, "{harm} It is still in effect, and could not be undone. {blocked}")
+            }
+        }
+    }
+}
+
+impl Display for Wait {
+    fn fmt(&self, f: &mut Formatter) -> Result {
+        match self {
+            Self::AdviseMode => write!(
+                f,
+                "Tidegate is in advise mode, and changes nothing. `--mode approve` or \
+                 `--mode auto` lets it act."
+            ),
+            Self::Approval => write!(f, "It waits for `tidegate approve`."),
+            Self::Obstacle { obstacle } => obstacle.fmt(f),
+            Self::OutOfBounds { operator } => {
+                write!(f, "It would take \"{operator}\" outside its configured bounds.")
+            }
+            Self::Paused { until: Some(until) } => write!(f, "Changes are paused until {until}."),
+            Self::Paused { until: None } => {
+                write!(f, "Changes are paused until `tidegate resume`.")
+            }
+            Self::StandingBack { until } => write!(
+                f,
+                "Someone else resized the job, so Tidegate stands back until {until}, or until \
+                 `tidegate resume`."
+            ),
+            Self::Frozen => write!(f, "A freeze window is in force."),
+            Self::RestartBudget { until } => {
+                write!(f, "The `restarts_per_hour` budget has no room for it until {until}.")
+            }
+            Self::Setback { until } => {
+                write!(f, "A similar change went wrong, so this one waits until {until}.")
+            }
+            Self::Cooldown => write!(f, "Flink's cooldown after the last restart has not ended."),
+            Self::Unsettled { gap } => gap.fmt(f),
+            Self::NoSlots { needed, offered, reserved_by } => {
+                write!(f, "It needs {needed} more slots, and the cluster offers {offered}")?;
+                if !reserved_by.is_empty() {
+                    write!(f, " after reserving others for \"{}\"", reserved_by.join("\", \""))?;
+                }
+                write!(f, ". Add TaskManagers, or set `max_slots` if the cluster adds its own.")
+            }
+            Self::ClusterBusy { in_flight } => {
+                write!(f, "The cluster is at its limit of changes in flight: {in_flight}.")
+            }
+            Self::EngineUnreachable { error } => write!(f, "The engine cannot be read: {error}."),
+        }
+    }
+}

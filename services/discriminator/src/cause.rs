@@ -1,0 +1,135 @@
+//! Naming the cause, and through it the planner.
+
+use dataflow::key_groups::busiest_share;
+use dataflow::pressure::{drain_time, is_behind, is_throttled, utilisation};
+use proto_schemas::{
+    Cause, Diagnosis, Gap, Job, Load, OperatorLoad, Planner, Ratio, RecordsPerSec, Snapshot,
+};
+use service_kit::config::{DiscriminatorKind, Policy};
+
+use crate::history::Observed;
+
+/// Below this multiple of the mean load, the busiest instance is not worth a mention.
+const UNEVEN: f64 = 1.15;
+
+pub fn diagnose(policy: &Policy, snapshot: Snapshot, observed: Result<Observed, Gap>) -> Diagnosis {
+    let Snapshot { target, at, period, job, .. } = snapshot;
+    let (cause, triggers, load) = match observed {
+        Err(gap) => (Cause::NotEnoughData { gap }, Vec::new(), None),
+        Ok(observed) => {
+            let overload = overload(&job, &observed);
+            let overloaded = overload.is_some();
+            let cause = observed
+                .stuck
+                .or(overload)
+                .unwrap_or_else(|| at_ease(policy, &job, &observed.load));
+            let triggers = triggers(policy, &job, &observed.load, &cause, overloaded);
+            (cause, triggers, Some(observed.load))
+        }
+    };
+    Diagnosis { target, at, period, objective: policy.lag_objective, job, cause, triggers, load }
+}
+
+fn strain(load: &OperatorLoad, parallelism: u32) -> f64 {
+    load.service_time.map_or(0.0, |service| {
+        utilisation(load.demand, service.proven(), &load.spread, parallelism)
+    })
+}
+
+/// What is wrong with the most strained operator, if the job cannot keep up.
+fn overload(job: &Job, observed: &Observed) -> Option<Cause> {
+    let load = &observed.load;
+    let strains = job
+        .operators
+        .iter()
+        .zip(&load.operators)
+        .map(|(operator, own)| strain(own, operator.parallelism));
+    let (index, strain) = strains.enumerate().max_by(|a, b| a.1.total_cmp(&b.1))?;
+    if strain <= 1.0 && !(0..job.operators.len()).any(|source| is_throttled(job, load, source)) {
+        return None;
+    }
+    let (own, operator) = (&load.operators[index], job.operators[index].name.clone());
+    let parallelism = job.operators[index].parallelism;
+    let imbalance = busiest_share(&own.spread, parallelism) * f64::from(parallelism);
+    let (instance, enough_in_sum) = (own.spread.busiest, strain / imbalance <= 1.0);
+    Some(match (own.ceiling, own.spread.hot_share, &observed.slow_nodes[index]) {
+        (Some(ceiling), ..) if own.demand >= ceiling.rate * 0.95 => {
+            Cause::OutsideBottleneck { operator, ceiling: ceiling.rate }
+        }
+        (_, Some(share), _) => Cause::HotKey { operator, instance, share },
+        (.., Some(slow_node)) => slow_node.clone(),
+        _ if enough_in_sum && imbalance >= UNEVEN => {
+            Cause::UnevenKeyGroups { operator, instance, imbalance: Ratio(imbalance) }
+        }
+        _ => {
+            let capacity = if strain > 0.0 { own.demand / strain } else { own.input };
+            Cause::ShortOfCapacity { operator, demand: own.demand, capacity }
+        }
+    })
+}
+
+fn at_ease(policy: &Policy, job: &Job, load: &Load) -> Cause {
+    if is_behind(load, policy.lag_objective) {
+        let drains_in = load
+            .backlog
+            .and_then(|backlog| drain_time(backlog as f64, load.throughput, load.arrival));
+        return Cause::CatchingUp { drains_in };
+    }
+    let needs = job.operators.iter().zip(&load.operators).map(|(operator, own)| {
+        let fits = |parallelism: &u32| match own.service_time {
+            Some(service) => {
+                utilisation(own.demand, service.cautious(), &own.spread, *parallelism)
+                    <= policy.target_utilisation
+            }
+            None => own.busy.is_some() && own.input == RecordsPerSec::ZERO,
+        };
+        let least = *policy.bounds(operator).start();
+        (least..operator.parallelism)
+            .find(fits)
+            .filter(|_| !own.saturated)
+            .unwrap_or(operator.parallelism)
+    });
+    match job.slots_for(&needs.collect::<Vec<_>>()) {
+        slots_needed if slots_needed < job.slots() => Cause::SpareCapacity { slots_needed },
+        _ => Cause::Healthy,
+    }
+}
+
+fn triggers(
+    policy: &Policy,
+    job: &Job,
+    load: &Load,
+    cause: &Cause,
+    overloaded: bool,
+) -> Vec<Planner> {
+    let scale = load.scale_factor > policy.scale_threshold;
+    let partition = |own: &OperatorLoad| own.partition_factor.is_some_and(|factor| factor.fires());
+    let wanted = match policy.discriminator {
+        DiscriminatorKind::Factors => {
+            vec![
+                (Planner::Scaler, scale),
+                (Planner::Partitioner, load.operators.iter().any(partition)),
+            ]
+        }
+        DiscriminatorKind::Default => {
+            let spare = matches!(cause, Cause::SpareCapacity { .. });
+            let skewed =
+                load.operators.iter().any(|own| partition(own) && own.spread.hot_share.is_some());
+            let slow_source = load
+                .operators
+                .iter()
+                .enumerate()
+                .any(|(index, own)| own.saturated && job.is_source(index));
+            vec![
+                (
+                    Planner::Scaler,
+                    scale || overloaded || spare || matches!(cause, Cause::CatchingUp { .. }),
+                ),
+                (Planner::Partitioner, skewed || matches!(cause, Cause::HotKey { .. })),
+                (Planner::Placer, spare || matches!(cause, Cause::SlowNode { .. })),
+                (Planner::ReceiverAllocator, slow_source),
+            ]
+        }
+    };
+    wanted.into_iter().filter_map(|(planner, wanted)| wanted.then_some(planner)).collect()
+}

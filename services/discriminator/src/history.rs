@@ -1,0 +1,307 @@
+//! What is remembered of a job between snapshots, and the load that follows from it.
+
+use dataflow::Graph;
+use proto_schemas::{
+    Cause, Gap, Instances, Job, Load, Metrics, OperatorLoad, RecordsPerSec, Seconds, Snapshot,
+    Time, Window,
+};
+use serde::{Deserialize, Serialize};
+use service_kit::config::Policy;
+
+use crate::factors;
+use crate::lag::Arrivals;
+use crate::plateau::{Pace, Plateau};
+use crate::readers::{Readers, backlog_of, reads_flat_out};
+use crate::selectivity::{Selectivity, edge_rates};
+use crate::spread::{self, Units};
+use crate::tally::{Sums, Tally};
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct History {
+    shape: u64,
+    seen_to: Time,
+    measured_to: Time,
+    /// By operator.
+    arrivals: Vec<Arrivals>,
+    plateaus: Vec<Plateau>,
+    /// By edge.
+    selectivity: Vec<Selectivity>,
+    /// Not stored: it is large, and a few windows rebuild it.
+    #[serde(skip)]
+    incarnation: Incarnation,
+}
+
+/// What holds only until the job next restarts.
+#[derive(Default)]
+struct Incarnation {
+    identity: (String, u32, Vec<u32>),
+    tallies: Vec<Tally>,
+    readers: Vec<Readers>,
+}
+
+/// A job's load, with what only the instances' own figures can tell.
+pub struct Observed {
+    pub load: Load,
+    pub stuck: Option<Cause>,
+    /// By operator.
+    pub slow_nodes: Vec<Option<Cause>>,
+}
+
+impl History {
+    /// Learns from a snapshot. `None` if it is a repeat, or older than one already seen.
+    pub fn observe(
+        &mut self,
+        policy: &Policy,
+        snapshot: &Snapshot,
+    ) -> Option<Result<Observed, Gap>> {
+        if snapshot.at <= self.seen_to {
+            return None;
+        }
+        self.seen_to = snapshot.at;
+        let window = match &snapshot.metrics {
+            Metrics::Measured(window) => window,
+            Metrics::Missing(gap) => return Some(Err(gap.clone())),
+        };
+        let Some(graph) = Graph::new(&snapshot.job).filter(|_| window.describes(&snapshot.job))
+        else {
+            return Some(Err(Gap::Unreadable {
+                error: "its graph or its metrics make no sense".into(),
+            }));
+        };
+        self.fit_to(&snapshot.job);
+        let observed = self.measure(policy, &graph, window, snapshot.at);
+        self.measured_to = snapshot.at;
+        Some(Ok(observed))
+    }
+
+    fn fit_to(&mut self, job: &Job) {
+        let operators = job.operators.len();
+        if self.shape != job.shape() || self.arrivals.len() != operators {
+            *self = Self {
+                shape: job.shape(),
+                seen_to: self.seen_to,
+                arrivals: vec![Arrivals::default(); operators],
+                plateaus: vec![Plateau::default(); operators],
+                selectivity: vec![Selectivity::default(); job.edges.len()],
+                ..Self::default()
+            };
+        }
+        let identity = (job.run.id.clone(), job.run.incarnation, job.parallelism());
+        if self.incarnation.identity != identity {
+            self.incarnation = Incarnation { identity, ..Incarnation::default() };
+            self.incarnation.tallies.resize_with(operators, Tally::default);
+            self.incarnation.readers.resize_with(operators, Readers::default);
+        }
+    }
+
+    fn measure(&mut self, policy: &Policy, graph: &Graph, window: &Window, now: Time) -> Observed {
+        let (job, units) = (graph.job, spread::units(graph));
+        let mut operators = vec![OperatorLoad::default(); job.operators.len()];
+        // Sinks first, since an operator is held back by whatever is saturated below it.
+        let mut jammed = vec![false; operators.len()];
+        for &index in graph.order().iter().rev() {
+            let jam_below = graph.outputs(index).any(|(_, edge)| jammed[edge.to]);
+            operators[index] = self.measure_operator(index, window, units[index], jam_below, now);
+            jammed[index] = jam_below || operators[index].saturated;
+        }
+
+        let input: Vec<_> = operators.iter().map(|operator| operator.input).collect();
+        let output: Vec<_> =
+            window.operators.iter().map(|it| it.output.iter().copied().sum()).collect();
+        let sent = edge_rates(graph, &input, &output);
+        for ((selectivity, edge), sent) in self.selectivity.iter_mut().zip(&job.edges).zip(&sent) {
+            selectivity.add(*sent, input[edge.from], window.length);
+        }
+        let selectivity: Vec<_> = self.selectivity.iter().map(Selectivity::ratio).collect();
+        let demand = graph.demand(|source| operators[source].demand, &selectivity);
+        let threshold = factors::partitioning_time(job, &operators)
+            .map(|time| time * policy.partition_coefficient);
+        for (index, operator) in operators.iter_mut().enumerate() {
+            operator.demand = demand[index];
+            if let (Units::KeyGroups(_), Some(threshold)) = (units[index], threshold) {
+                operator.partition_factor =
+                    factors::partition_factor(&self.incarnation.tallies[index].long, threshold);
+            }
+        }
+
+        // Counters are not all read at one instant, so a queue is believed only before a jam.
+        let queued: Vec<_> = (0..operators.len())
+            .map(|index| window.operators[index].queued.filter(|_| jammed[index]))
+            .collect();
+        let lag = self.lag(
+            graph,
+            &operators,
+            &queued,
+            &sent,
+            window.length.max((now - self.measured_to).min(Seconds(600.0))),
+        );
+        let load = totals(
+            job,
+            operators,
+            &queued,
+            Load { window: window.length, lag, selectivity, ..Load::default() },
+        );
+        Observed { load, stuck: self.stuck(job, window), slow_nodes: self.slow_nodes(job, window) }
+    }
+
+    /// For a source, `demand` is what arrived. The other operators' demand follows from that.
+    fn measure_operator(
+        &mut self,
+        index: usize,
+        window: &Window,
+        units: Units,
+        jam_below: bool,
+        now: Time,
+    ) -> OperatorLoad {
+        let instances = &window.operators[index];
+        let (tally, readers) =
+            (&mut self.incarnation.tallies[index], &mut self.incarnation.readers[index]);
+        readers.add(instances, window.length);
+        let sums = sums(instances, window.length, jam_below, readers);
+        let (held_back, count) = (sums.held_back, instances.input.len());
+        let backpressured = sums.backpressured / sums.span;
+        let all_busy = sums.useful.iter().sum::<f64>() >= 0.85 * sums.span * count as f64;
+        let demand = RecordsPerSec(sums.offered.iter().sum::<f64>() / sums.span);
+        tally.add(sums);
+
+        let input = instances.input.iter().copied().sum();
+        let flat_out = tally.is_flat_out();
+        let pace = Pace {
+            parallelism: count as u32,
+            rate: input,
+            flat_out: flat_out && backpressured < 0.1,
+            all_busy: all_busy && !held_back,
+        };
+        self.plateaus[index].add(pace, window.length, now);
+        let counted = (0..count).filter(|instance| readers.counts(*instance, held_back));
+        let backlog =
+            counted.filter_map(|instance| backlog_of(instances, instance)).map(|it| it.records);
+        OperatorLoad {
+            input,
+            demand,
+            backlog: instances.backlog.as_ref().map(|_| backlog.fold(0, u64::saturating_add)),
+            busy: instances.busy.as_ref().map(|_| tally.busy()),
+            backpressured: tally.backpressured(),
+            saturated: flat_out && !held_back,
+            true_rate: true_rate(instances),
+            service_time: instances.busy.as_ref().and(tally.service_time()),
+            spread: spread::measure(&tally.long, units),
+            ceiling: self.plateaus[index].ceiling,
+            partition_factor: None,
+        }
+    }
+
+    /// The longest wait on any path: at its source, and in the queues along it.
+    fn lag(
+        &mut self,
+        graph: &Graph,
+        operators: &[OperatorLoad],
+        queued: &[Option<u64>],
+        sent: &[RecordsPerSec],
+        elapsed: Seconds,
+    ) -> Option<Seconds> {
+        let mut lags = vec![Seconds::ZERO; operators.len()];
+        for &index in graph.order() {
+            let own = &operators[index];
+            lags[index] = if graph.job.is_source(index) {
+                self.arrivals[index].add(own.demand, elapsed);
+                own.backlog.map_or(Seconds::ZERO, |backlog| self.arrivals[index].lag(backlog))
+            } else {
+                let filled_at =
+                    own.input.max(graph.inputs(index).map(|(edge, _)| sent[edge]).sum());
+                let wait = queued[index].and_then(|records| filled_at.time_for(records as f64));
+                graph
+                    .inputs(index)
+                    .map(|(_, edge)| lags[edge.from])
+                    .fold(Seconds::ZERO, Seconds::max)
+                    + wait.unwrap_or_default()
+            };
+        }
+        let known = operators.iter().any(|operator| operator.backlog.is_some());
+        lags.into_iter().reduce(Seconds::max).filter(|_| known)
+    }
+
+    fn stuck(&self, job: &Job, window: &Window) -> Option<Cause> {
+        self.incarnation.readers.iter().enumerate().find_map(|(index, readers)| {
+            let instance = readers.stuck()?;
+            Some(Cause::StuckPartition {
+                operator: job.operators[index].name.clone(),
+                instance: instance as u32,
+                backlog: backlog_of(&window.operators[index], instance)?.records,
+            })
+        })
+    }
+
+    fn slow_nodes(&self, job: &Job, window: &Window) -> Vec<Option<Cause>> {
+        let slow_node = |(index, tally): (usize, &Tally)| {
+            let (node, speed) = spread::slow_node(&tally.long, &window.operators[index].node)?;
+            let node = window.nodes.get(node as usize)?.clone();
+            Some(Cause::SlowNode { operator: job.operators[index].name.clone(), node, speed })
+        };
+        self.incarnation.tallies.iter().enumerate().map(slow_node).collect()
+    }
+}
+
+fn sums(instances: &Instances, window: Seconds, jam_below: bool, readers: &Readers) -> Sums {
+    let backpressured =
+        instances.backpressured.iter().map(|it| it.0).sum::<f64>() / instances.input.len() as f64;
+    let held_back = jam_below || backpressured > 0.1;
+    let mut sums = Sums {
+        span: window.0,
+        backpressured: backpressured * window.0,
+        held_back,
+        ..Sums::default()
+    };
+    for (instance, &read) in instances.input.iter().enumerate() {
+        let backlog =
+            backlog_of(instances, instance).filter(|_| readers.counts(instance, held_back));
+        let busy = instances.busy.as_ref().map_or(0.0, |busy| busy[instance].0);
+        let at_its_limit = !held_back
+            && instances.busy.is_some()
+            && backlog.is_some_and(|it| reads_flat_out(it, read, window));
+        sums.useful.push(
+            window.0 * if at_its_limit { 1.0 - instances.backpressured[instance].0 } else { busy },
+        );
+        sums.records.push(read * window);
+        sums.offered
+            .push(((read + backlog.map_or(RecordsPerSec::ZERO, |it| it.growth)) * window).max(0.0));
+    }
+    sums
+}
+
+fn true_rate(instances: &Instances) -> Option<RecordsPerSec> {
+    let working = instances
+        .input
+        .iter()
+        .zip(instances.busy.as_ref()?)
+        .filter(|(input, busy)| input.0 > 0.0 && busy.0 > 1e-6);
+    let rates: Vec<_> = working.map(|(input, busy)| *input / busy.0).collect();
+    (!rates.is_empty()).then(|| rates.iter().copied().sum::<RecordsPerSec>() / rates.len() as f64)
+}
+
+/// Fills in the figures of the whole job, in source records.
+fn totals(job: &Job, operators: Vec<OperatorLoad>, queued: &[Option<u64>], load: Load) -> Load {
+    let sources = || {
+        operators.iter().enumerate().filter(|(index, _)| job.is_source(*index)).map(|(_, it)| it)
+    };
+    let arrival: RecordsPerSec = sources().map(|source| source.demand).sum();
+    let in_source_records = |operator: &OperatorLoad| arrival.over(operator.demand);
+    let through = |operator: &OperatorLoad| Some(operator.input * in_source_records(operator)?);
+    let slowest =
+        operators.iter().filter(|it| it.saturated).filter_map(through).reduce(RecordsPerSec::min);
+    let queues = operators
+        .iter()
+        .zip(queued)
+        .filter_map(|(operator, records)| Some((*records)? as f64 * in_source_records(operator)?));
+    let queued = queues.sum::<f64>() as u64;
+    let unread = sources().filter_map(|source| source.backlog).reduce(u64::saturating_add);
+    Load {
+        arrival,
+        throughput: slowest.unwrap_or_else(|| sources().map(|source| source.input).sum()),
+        backlog: unread.map(|unread| unread.saturating_add(queued)),
+        queued,
+        scale_factor: factors::scale_factor(job, &operators),
+        operators,
+        ..load
+    }
+}

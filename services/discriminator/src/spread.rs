@@ -1,0 +1,105 @@
+//! How evenly an operator's work divides, and what is behind it when it does not.
+
+use std::collections::BTreeMap;
+
+use dataflow::Graph;
+use dataflow::key_groups::{largest_share, share_of};
+use proto_schemas::{Ratio, Routing, Spread};
+
+use crate::tally::Sums;
+
+/// From this multiple of its fair share, one instance that stands alone is taken to hold a hot key.
+const HOT: f64 = 1.4;
+/// From this multiple it need not stand alone.
+const VERY_HOT: f64 = 3.0;
+const SLOW: f64 = 0.6;
+/// Busy seconds that are enough to compare speeds.
+const ENOUGH_WORK: f64 = 2.0;
+
+/// What an operator's instances are dealt.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Units {
+    KeyGroups(u32),
+    Partitions(u32),
+    Records,
+}
+
+/// A forward edge passes on the way that its upstream end was dealt.
+pub fn units(graph: &Graph) -> Vec<Units> {
+    let mut units = vec![Units::Records; graph.order().len()];
+    for &index in graph.order() {
+        let operator = &graph.job.operators[index];
+        let input = |routing| graph.inputs(index).find(|(_, edge)| edge.routing == routing);
+        units[index] = match (input(Routing::Keyed), input(Routing::Forward), operator.partitions) {
+            (Some(_), ..) => Units::KeyGroups(operator.max_parallelism),
+            (None, Some((_, edge)), _) => units[edge.from],
+            (None, None, Some(partitions @ 1..)) => Units::Partitions(partitions),
+            _ => Units::Records,
+        };
+    }
+    units
+}
+
+pub fn measure(sums: &Sums, units: Units) -> Spread {
+    let count = match units {
+        Units::KeyGroups(count) | Units::Partitions(count) => Some(count),
+        Units::Records => None,
+    };
+    let even = Spread { units: count, ..Spread::default() };
+    let (parallelism, total) = (sums.offered.len() as u32, sums.offered.iter().sum::<f64>());
+    if parallelism < 2 || total < 1.0 {
+        return even;
+    }
+    let fair = |instance: usize| match units {
+        Units::KeyGroups(groups) if groups >= parallelism => {
+            share_of(instance as u32, groups, parallelism)
+        }
+        _ => largest_share(count, parallelism),
+    };
+    // Two standard deviations come off each count, so that chance is not taken for skew.
+    let surplus = |instance: usize| {
+        (sums.offered[instance] - 2.0 * sums.offered[instance].sqrt()) / total / fair(instance)
+    };
+    let mut ranked: Vec<_> = (0..sums.offered.len()).collect();
+    ranked.sort_by(|a, b| surplus(*b).total_cmp(&surplus(*a)));
+    let (top, runner_up) = (ranked[0], ranked[1]);
+    let stands_alone = surplus(runner_up) - 1.0 < (surplus(top) - 1.0) / 2.0;
+    if surplus(top) >= VERY_HOT || surplus(top) >= HOT && stands_alone {
+        let hot_share = (sums.offered[top] / total - fair(top)) / (1.0 - fair(top));
+        return Spread {
+            hot_share: Some(Ratio(hot_share.clamp(0.0, 1.0))),
+            busiest: top as u32,
+            ..even
+        };
+    }
+    let mean_cost = sums.useful.iter().sum::<f64>() / sums.records.iter().sum::<f64>().max(1.0);
+    let slowness = |instance: usize| {
+        let expected = mean_cost * sums.records[instance];
+        if expected >= ENOUGH_WORK {
+            ((sums.useful[instance] - 0.2) / expected).max(1.0)
+        } else {
+            1.0
+        }
+    };
+    let strain = |instance: usize| surplus(instance) * slowness(instance);
+    let work = |instance: &usize| sums.offered[*instance] * slowness(*instance);
+    let busiest = ranked.iter().copied().max_by(|a, b| work(a).total_cmp(&work(b))).unwrap_or(top);
+    let excess = ranked.into_iter().map(strain).fold(1.0, f64::max) - 1.0;
+    Spread { excess: Ratio(excess), busiest: busiest as u32, ..even }
+}
+
+/// A node on which the operator is much slower than on the others, with its relative speed.
+pub fn slow_node(sums: &Sums, nodes: &[u32]) -> Option<(u32, Ratio)> {
+    let mut totals = BTreeMap::<u32, (f64, f64)>::new();
+    for ((node, records), useful) in nodes.iter().zip(&sums.records).zip(&sums.useful) {
+        let total = totals.entry(*node).or_default();
+        *total = (total.0 + records, total.1 + useful);
+    }
+    totals.retain(|_, (records, useful)| *useful >= ENOUGH_WORK && *records >= 1.0);
+    let mut speeds: Vec<_> =
+        totals.into_iter().map(|(node, (records, useful))| (node, records / useful)).collect();
+    speeds.sort_by(|a, b| a.1.total_cmp(&b.1));
+    let ((node, slowest), others) = speeds.split_first()?;
+    let relative = slowest / others.get(others.len() / 2)?.1;
+    (relative < SLOW).then_some((*node, Ratio(relative)))
+}

@@ -1,0 +1,193 @@
+//! The polling of one cluster. Each job is read in a task of its own, so a slow one delays no other.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use flink::{Client, JobWatch, Settings};
+use proto_schemas::{
+    ClusterSnapshot, Gap, Listing, Metrics, Seconds, Snapshot, Target, Time, cluster_key,
+};
+use service_kit::Replica;
+use service_kit::retry::Pauses;
+use tokio::sync::{Mutex, Semaphore};
+use tokio::time::{Instant, sleep, sleep_until};
+use tracing::Instrument;
+
+use crate::{cadence, inspect};
+
+/// How long TaskManagers usually take to answer a refresh.
+const REFRESH_TAKES: Duration = Duration::from_millis(40);
+/// Flink refreshes only when strictly more than its interval has passed.
+const REFRESH_MARGIN: Duration = Duration::from_millis(5);
+const REREAD_SETTINGS_AFTER: Duration = Duration::from_secs(60);
+const JOBS_AT_ONCE: usize = 16;
+
+pub struct Poller {
+    replica: Replica,
+    client: Client,
+    snapshot: ClusterSnapshot,
+    settings: Option<(Instant, Arc<Settings>)>,
+    /// By run id.
+    jobs: HashMap<String, Watched>,
+    turns: Arc<Semaphore>,
+}
+
+struct Watched {
+    due: Instant,
+    /// Locked while the job is being read.
+    reader: Arc<Mutex<Reader>>,
+}
+
+struct Reader {
+    watch: JobWatch,
+    error: Option<String>,
+}
+
+impl Poller {
+    pub fn new(replica: Replica, cluster: String, client: Client) -> Self {
+        let turns = Arc::new(Semaphore::new(JOBS_AT_ONCE));
+        Self {
+            replica,
+            client,
+            snapshot: inspect::unread(&cluster),
+            settings: None,
+            jobs: HashMap::new(),
+            turns,
+        }
+    }
+
+    pub async fn run(mut self) {
+        let mut pauses = Pauses::new(Duration::from_secs(1), Duration::from_secs(8));
+        loop {
+            let round = self.round().await;
+            let error = round.as_ref().err().map(ToString::to_string);
+            let cluster = &self.snapshot.cluster;
+            match (&error, &self.snapshot.error) {
+                (Some(error), known) if known.as_ref() != Some(error) => {
+                    tracing::error!("cluster {cluster}: {error}")
+                }
+                (None, Some(_)) => tracing::info!("cluster {cluster} can be read again"),
+                _ => {}
+            }
+            (self.snapshot.error, self.snapshot.at) = (error, Time::now());
+            if self.replica.membership.owns(&cluster_key(&self.snapshot.cluster)) {
+                // Membership reports a lost bus, and the next round repeats this.
+                let _ = self.replica.bus.publish(&self.snapshot).await;
+            }
+            match round {
+                Ok(next) => {
+                    pauses.reset();
+                    sleep_until(next).await;
+                }
+                Err(_) => {
+                    self.settings = None;
+                    self.snapshot.period = Seconds(10.0);
+                    sleep(pauses.after_failure()).await;
+                }
+            }
+        }
+    }
+
+    /// Starts reading the jobs that are due, and returns the time of the next round.
+    async fn round(&mut self) -> Result<Instant, flink::Error> {
+        let settings = self.settings().await?;
+        self.client.refresh_metrics().await?;
+        let refreshed = Instant::now();
+        let (listings, slots) = futures::try_join!(self.client.jobs(), self.client.slots())?;
+        sleep_until(refreshed + REFRESH_TAKES).await;
+
+        let (config, cluster) = (self.replica.config.clone(), self.snapshot.cluster.clone());
+        let refresh = settings.reported.metric_refresh.value;
+        let period_of =
+            |target: &Target| cadence::period(config.policy(target).lag_objective, refresh);
+        let live = listings.iter().filter(|listing| listing.ended.is_none());
+        let mut live: Vec<_> =
+            live.map(|listing| (listing, Target::new(&cluster, &listing.name))).collect();
+        let idle_pace = cadence::period(config.defaults.lag_objective, refresh);
+        let pace = live.iter().map(|(_, target)| period_of(target)).fold(idle_pace, Seconds::min);
+        live.retain(|(_, target)| self.replica.membership.owns(&target.key()));
+
+        let mut earlier = std::mem::take(&mut self.jobs);
+        let offered = slots.on_offer(config.clusters[&cluster].max_slots);
+        for (listing, target) in live {
+            let mut watched = earlier.remove(&listing.run_id).unwrap_or_else(|| {
+                let watch = JobWatch::new(self.client.clone(), listing.run_id.clone());
+                Watched {
+                    due: refreshed,
+                    reader: Arc::new(Mutex::new(Reader { watch, error: None })),
+                }
+            });
+            if watched.due <= refreshed + pace.duration() / 2 {
+                let period = period_of(&target);
+                watched.due = refreshed + period.duration();
+                self.read(
+                    &watched,
+                    Poll { listing: listing.clone(), target, period, offered },
+                    &settings,
+                );
+            }
+            self.jobs.insert(listing.run_id.clone(), watched);
+        }
+        (self.snapshot.period, self.snapshot.slots, self.snapshot.jobs) =
+            (pace, Some(slots), listings);
+        Ok(refreshed + pace.duration() + REFRESH_MARGIN)
+    }
+
+    async fn settings(&mut self) -> Result<Arc<Settings>, flink::Error> {
+        if let Some((_, settings)) =
+            self.settings.as_ref().filter(|(read, _)| read.elapsed() < REREAD_SETTINGS_AFTER)
+        {
+            return Ok(settings.clone());
+        }
+        let settings = Arc::new(self.client.settings().await?);
+        if self.snapshot.settings.is_none() {
+            tracing::info!(
+                "watching cluster {}: Flink {}",
+                self.snapshot.cluster,
+                settings.reported.version
+            );
+        }
+        self.snapshot.settings = Some(settings.reported.clone());
+        self.settings = Some((Instant::now(), settings.clone()));
+        Ok(settings)
+    }
+
+    fn read(&self, watched: &Watched, poll: Poll, settings: &Arc<Settings>) {
+        let Ok(mut reader) = watched.reader.clone().try_lock_owned() else { return };
+        let (replica, settings, turns) =
+            (self.replica.clone(), settings.clone(), self.turns.clone());
+        let span = tracing::info_span!("snapshot", job = %poll.target);
+        let task = async move {
+            let _turn = turns.acquire().await;
+            let snapshot = reader.snapshot(poll, &settings).await;
+            if let Err(error) = replica.bus.publish(&snapshot).await {
+                tracing::warn!("cannot publish a snapshot: {error:#}");
+            }
+        };
+        tokio::spawn(task.instrument(span));
+    }
+}
+
+struct Poll {
+    listing: Listing,
+    target: Target,
+    period: Seconds,
+    offered: u32,
+}
+
+impl Reader {
+    async fn snapshot(&mut self, poll: Poll, settings: &Settings) -> Snapshot {
+        let (mut job, metrics) = self.watch.observe(&poll.listing, settings).await;
+        job.cluster_offers = poll.offered;
+        let error = match &metrics {
+            Metrics::Missing(Gap::Unreadable { error }) => Some(error.clone()),
+            _ => None,
+        };
+        if let Some(error) = error.as_ref().filter(|_| error != self.error) {
+            tracing::warn!("cannot read the job: {error}");
+        }
+        self.error = error;
+        Snapshot { target: poll.target, at: Time::now(), period: poll.period, job, metrics }
+    }
+}

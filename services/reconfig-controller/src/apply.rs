@@ -1,0 +1,183 @@
+//! Getting the engine to a size. Each step is chosen from what the engine shows, so any replica
+//! can take over at any point.
+
+use proto_schemas::{
+    Attempt, Deployment, Gap, Obstacle, Origin, Reason, Seconds, Sizes, Stage, Stray, Wait,
+};
+use service_kit::config::Mode;
+
+use crate::Desk;
+
+/// How long a write that got no clear answer is expected to turn up.
+const STRAYS_FOR: Seconds = Seconds(3600.0);
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Write {
+    Resize(Sizes),
+    Checkpoint,
+}
+
+pub enum WriteError {
+    Refused(String),
+    /// It may or may not have taken effect.
+    Unanswered,
+}
+
+impl Desk {
+    /// Starts the admitted change, or its undoing, if the engine is as it was planned for.
+    pub(crate) fn begin(&mut self, engine: &Deployment) {
+        let Some(change) = self.record.open.clone() else { return };
+        let urgent =
+            change.stage == Stage::RollingBack || matches!(change.origin, Origin::Revert(_));
+        let restarting = (!engine.steady && !urgent)
+            .then(|| Wait::Unsettled { gap: Gap::NotRunning { state: "restarting".into() } });
+        self.record.waiting = danger(engine).or(restarting);
+        if self.record.waiting.is_some() {
+            return;
+        }
+        let goal = if change.stage == Stage::RollingBack {
+            change.rescale.before()
+        } else if engine.steady && engine.running != change.rescale.before() {
+            return self.close(Reason::ConfigurationChanged);
+        } else {
+            if let (Some(open), Some(fresh), true) =
+                (&mut self.record.open, self.rationale.take(), change.rationale().is_some())
+            {
+                open.origin = Origin::Scaler(Box::new(fresh));
+            }
+            if change.stage == Stage::Proposed {
+                self.enter(Stage::Approved, None);
+            }
+            self.enter(Stage::Applying, None);
+            change.rescale.after()
+        };
+        self.record.restarts.push(self.now);
+        self.attempt(goal);
+    }
+
+    fn attempt(&mut self, goal: Sizes) {
+        let (began, writer) = (self.now, self.writer.clone());
+        self.record.attempt = Some(Attempt {
+            goal,
+            began,
+            writer,
+            resizes: 0,
+            checkpoints: 0,
+            next_checkpoint: began,
+        });
+    }
+
+    /// The writes that are due. They are noted in the record, which must be stored before they are sent.
+    pub(crate) fn drive(&mut self, engine: &Deployment) -> Vec<Write> {
+        let Some(mut attempt) = self.record.attempt.clone() else { return Vec::new() };
+        if attempt.writer != self.writer {
+            // The last writer may only be paused, with its request still to send.
+            self.expect_stray(attempt.goal.clone());
+            attempt.writer = self.writer.clone();
+        }
+        let requested = engine.requested == attempt.goal;
+        if requested && engine.steady && engine.running == attempt.goal {
+            self.arrive(engine);
+            return Vec::new();
+        }
+        if self.now > self.deadline(attempt.began) {
+            return self.give_up(engine, &attempt);
+        }
+        let in_the_way =
+            danger(engine).or((self.policy.mode == Mode::Advise).then_some(Wait::AdviseMode));
+        let mut writes = Vec::new();
+        if in_the_way.is_none() {
+            let restarts = engine.steady && engine.running != attempt.goal;
+            let checkpoint_first = restarts
+                && !engine.rescales_on_checkpoint
+                && self.awaits_checkpoint(engine, &attempt);
+            if !requested && !checkpoint_first {
+                writes.push(Write::Resize(attempt.goal.clone()));
+                attempt.resizes += 1;
+            }
+            // A checkpoint can finish before the scheduler has its slots, so the trigger is repeated.
+            let wanted =
+                restarts && (engine.rescales_on_checkpoint || checkpoint_first && !requested);
+            if wanted && !engine.checkpointing && self.now >= attempt.next_checkpoint {
+                writes.push(Write::Checkpoint);
+                attempt.next_checkpoint =
+                    self.now + Seconds(f64::from(1u32 << attempt.checkpoints.min(5)));
+                attempt.checkpoints += 1;
+            }
+        }
+        (self.record.attempt, self.record.waiting) = (Some(attempt), in_the_way);
+        writes
+    }
+
+    /// An engine that restarts at once would replay all since its last checkpoint, so it gets a
+    /// new one first, unless that takes too long.
+    fn awaits_checkpoint(&self, engine: &Deployment, attempt: &Attempt) -> bool {
+        let waited = self.now - attempt.began;
+        let patience = (self.policy.lag_objective / 2.0)
+            .max(Seconds(5.0))
+            .min(self.policy.apply_timeout / 2.0);
+        waited < patience && engine.checkpoint.is_some_and(|last| last.age - last.took > waited)
+    }
+
+    fn arrive(&mut self, engine: &Deployment) {
+        let Some(change) = &self.record.open else { return };
+        let next = match change.stage {
+            Stage::Applying => Stage::Verifying,
+            _ if engine.running == change.rescale.before() => Stage::RolledBack,
+            _ => Stage::Failed,
+        };
+        self.enter(next, None);
+        self.know(engine, true);
+    }
+
+    /// A request that is left standing would restart the job at some later, unwatched moment. The
+    /// job keeps whatever part of it was delivered.
+    fn give_up(&mut self, engine: &Deployment, attempt: &Attempt) -> Vec<Write> {
+        let reason = Reason::NotDelivered { waited: self.now - attempt.began };
+        let can_take_back =
+            self.stage() == Some(Stage::Applying) && self.policy.mode != Mode::Advise;
+        match self
+            .record
+            .open
+            .as_ref()
+            .filter(|_| can_take_back && engine.requested == attempt.goal)
+        {
+            Some(change) => {
+                let goal =
+                    if engine.steady { engine.running.clone() } else { change.rescale.before() };
+                self.enter(Stage::RollingBack, Some(reason));
+                self.attempt(goal);
+                self.drive(engine)
+            }
+            None => {
+                self.close(reason);
+                self.know(engine, true);
+                Vec::new()
+            }
+        }
+    }
+
+    pub(crate) fn write_failed(&mut self, write: Write, error: WriteError) {
+        match (write, error) {
+            (Write::Resize(_), WriteError::Refused(error)) => {
+                self.close(Reason::EngineRefused { error })
+            }
+            (Write::Resize(sizes), WriteError::Unanswered) => self.expect_stray(sizes),
+            // The job's own next checkpoint does the same, later.
+            (Write::Checkpoint, _) => {}
+        }
+    }
+
+    fn expect_stray(&mut self, sizes: Sizes) {
+        self.record.strays.retain(|stray| stray.sizes != sizes);
+        self.record.strays.push(Stray { sizes, until: self.now + STRAYS_FOR });
+    }
+}
+
+/// Checked against the engine itself before every write, whatever the snapshot said.
+fn danger(engine: &Deployment) -> Option<Wait> {
+    if engine.checkpoint.is_none() {
+        return Some(Wait::Obstacle { obstacle: Obstacle::NoCheckpointYet });
+    }
+    engine.savepointing.then_some(Wait::Unsettled { gap: Gap::Savepoint })
+}

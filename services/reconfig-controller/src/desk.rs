@@ -1,0 +1,113 @@
+//! One target's record, with what is needed to decide on it. Its methods, here and in the files
+//! beside this one, do no I/O: they change the record, and say what should be done next.
+
+use proto_schemas::{
+    Change, Diagnosis, Event, JournalEntry, Origin, Rationale, Reason, Record, Rescale, Seconds,
+    Setback, Stage, Time, is_stale,
+};
+use service_kit::config::Policy;
+
+const FIRST_SETBACK: Seconds = Seconds(60.0);
+const LONGEST_SETBACK: Seconds = Seconds(1800.0);
+
+pub struct Desk {
+    pub record: Record,
+    pub now: Time,
+    pub(crate) policy: Policy,
+    /// This replica's id.
+    pub(crate) writer: String,
+    pub(crate) diagnosis: Option<Diagnosis>,
+    /// When the job was last heard of, or else when this desk opened.
+    pub(crate) heard: Time,
+    /// The time of the latest verdict, and whether it wanted the open change.
+    pub(crate) verdict: (Time, bool),
+    /// The freshest case for the open change, which is journalled when the change is applied.
+    pub(crate) rationale: Option<Rationale>,
+}
+
+impl Desk {
+    pub fn new(record: Record, policy: Policy, writer: &str, now: Time) -> Self {
+        Self {
+            record,
+            now,
+            policy,
+            writer: writer.into(),
+            diagnosis: None,
+            heard: now,
+            verdict: (Time::default(), false),
+            rationale: None,
+        }
+    }
+
+    pub(crate) fn fresh_diagnosis(&self) -> Option<&Diagnosis> {
+        self.diagnosis.as_ref().filter(|it| !is_stale(it.at, it.period, self.now))
+    }
+
+    pub(crate) fn stage(&self) -> Option<Stage> {
+        self.record.open.as_ref().map(|change| change.stage)
+    }
+
+    pub(crate) fn log(&mut self, event: Event) {
+        self.record.entries += 1;
+        let (target, number) = (self.record.target.clone(), self.record.entries);
+        self.record.outbox.push(JournalEntry { target, number, at: self.now, event });
+    }
+
+    /// Opens a change, in place of one that has not been applied.
+    pub(crate) fn propose(&mut self, origin: Origin, rescale: Rescale, trace: Option<String>) {
+        let Some(target) = &self.record.target else { return };
+        let id = target.change_id(self.now, self.record.entries);
+        self.close(Reason::Superseded { by: id.clone() });
+        let change = Change {
+            id,
+            origin,
+            rescale,
+            stage: Stage::Proposed,
+            since: self.now,
+            reason: None,
+            effect: None,
+            trace,
+        };
+        self.log(Event::Change(Box::new(change.clone())));
+        self.record.open = Some(change);
+    }
+
+    /// Moves the open change on, and journals that.
+    pub(crate) fn enter(&mut self, stage: Stage, reason: Option<Reason>) {
+        let Some(mut change) = self.record.open.take() else { return };
+        assert!(change.stage.leads_to(stage), "{} does not lead to {stage}", change.stage);
+        (change.stage, change.since, change.reason) = (stage, self.now, reason.or(change.reason));
+        (self.record.waiting, self.record.attempt, self.record.trial) = (None, None, None);
+        self.log(Event::Change(Box::new(change.clone())));
+        match stage {
+            Stage::Rejected => {}
+            _ if stage.is_final() => {
+                self.note_outcome(&change);
+                self.record.last = Some(change);
+            }
+            _ => self.record.open = Some(change),
+        }
+    }
+
+    /// Ends the open change, if there is one, wherever it has got to.
+    pub(crate) fn close(&mut self, reason: Reason) {
+        let pending = self.stage().is_some_and(Stage::is_pending);
+        self.enter(if pending { Stage::Rejected } else { Stage::Failed }, Some(reason));
+    }
+
+    fn note_outcome(&mut self, change: &Change) {
+        use Reason::{ChangedByHand, ConfigurationChanged, JobEnded, Unverified};
+        let saving = change.is_saving();
+        let earlier = self.record.setback.filter(|setback| setback.saving == saving);
+        match change.reason {
+            None if earlier.is_some() => self.record.setback = None,
+            None | Some(ChangedByHand | ConfigurationChanged | JobEnded | Unverified) => {}
+            Some(_) => {
+                let count = earlier.map_or(0, |setback| setback.count).min(16);
+                let until =
+                    self.now + (FIRST_SETBACK * f64::from(1u32 << count)).min(LONGEST_SETBACK);
+                self.record.setback = Some(Setback { saving, count: count + 1, until });
+            }
+        }
+    }
+}

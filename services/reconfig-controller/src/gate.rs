@@ -1,0 +1,134 @@
+//! Whether a change may go to the engine now.
+
+use proto_schemas::{
+    Cause, Change, Gap, Origin, Reason, Rescale, Seconds, Stage, Time, Wait, is_stale,
+};
+use service_kit::config::Mode;
+
+use crate::Desk;
+use crate::slots::Claim;
+
+/// A change that only the cluster can still hold up.
+pub struct Ready {
+    pub id: String,
+    pub claim: Claim,
+    /// A pause of all targets stops it.
+    pub pausable: bool,
+}
+
+impl Desk {
+    /// The open change, if it is due to go to the engine. Otherwise notes what it waits for.
+    pub(crate) fn ready(&mut self) -> Option<Ready> {
+        let change = self.record.open.clone().filter(|_| self.record.attempt.is_none())?;
+        let rescale = match change.stage {
+            Stage::Proposed | Stage::Approved => {
+                self.record.waiting = self.hindrance(&change);
+                self.record.waiting.is_none().then(|| change.rescale.clone())?
+            }
+            Stage::RollingBack => self.undoing(&change)?,
+            _ => return None,
+        };
+        let job = &self.diagnosis.as_ref()?.job;
+        let saving = change.is_saving() && change.stage.is_pending();
+        let claim = Claim {
+            slots: rescale
+                .slots_to
+                .saturating_sub(rescale.slots_from.saturating_add(job.idle_slots)),
+            saving,
+            until: self.deadline(self.now) + Seconds(60.0),
+        };
+        let pausable = change.stage.is_pending() && !matches!(change.origin, Origin::Revert(_));
+        Some(Ready { id: change.id, claim, pausable })
+    }
+
+    /// The rescale that undoes a change, unless the user's limits or the cluster rule that out.
+    fn undoing(&mut self, change: &Change) -> Option<Rescale> {
+        let reversed = change.rescale.reversed();
+        let timed_out =
+            self.record.waiting.clone().filter(|_| self.now > self.deadline(change.since));
+        let Some(blocked) = self.forbids(&reversed, false).or(timed_out) else {
+            return Some(reversed);
+        };
+        let harm = Box::new(change.reason.clone().unwrap_or(Reason::Unverified));
+        self.close(Reason::CannotUndo { harm, blocked });
+        None
+    }
+
+    /// What rules out a restart for any purpose: danger to the job's data, the mode, and the user's limits.
+    pub(crate) fn forbids(&self, rescale: &Rescale, saving: bool) -> Option<Wait> {
+        let job = self.diagnosis.as_ref().map(|diagnosis| &diagnosis.job);
+        if let Some(&obstacle) = job.and_then(|job| job.obstacles.first()) {
+            return Some(Wait::Obstacle { obstacle });
+        }
+        if self.policy.mode == Mode::Advise {
+            return Some(Wait::AdviseMode);
+        }
+        let operators = job.map_or(&[][..], |job| &job.operators);
+        let out_of_bounds = rescale.changed().find(|resize| {
+            operators
+                .iter()
+                .any(|it| it.id == resize.id && !self.policy.bounds(it).contains(&resize.to))
+        });
+        if let Some(resize) = out_of_bounds {
+            return Some(Wait::OutOfBounds { operator: resize.name.clone() });
+        }
+        if self.policy.freeze.iter().any(|freeze| freeze.covers(self.now)) {
+            return Some(Wait::Frozen);
+        }
+        // Savings leave half of the budget for restoring the objective.
+        let budget = self.policy.restarts_per_hour.div_ceil(if saving { 2 } else { 1 });
+        let oldest_that_counts =
+            self.record.restarts.iter().rev().nth(budget.saturating_sub(1) as usize)?;
+        Some(Wait::RestartBudget { until: *oldest_that_counts + Seconds(3600.0) })
+    }
+
+    fn hindrance(&self, change: &Change) -> Option<Wait> {
+        let (record, now) = (&self.record, self.now);
+        let ordered = matches!(change.origin, Origin::Revert(_));
+        let unapproved = change.stage == Stage::Proposed;
+        let setback = record
+            .setback
+            .filter(|it| unapproved && it.saving == change.is_saving() && now < it.until);
+        self.forbids(&change.rescale, change.is_saving())
+            .or(record.pause.filter(|_| !ordered).map(|pause| Wait::Paused { until: pause.until }))
+            .or(record
+                .standing_back_until
+                .filter(|_| unapproved)
+                .map(|until| Wait::StandingBack { until }))
+            .or((unapproved && self.policy.mode == Mode::Approve).then_some(Wait::Approval))
+            .or(setback.map(|setback| Wait::Setback { until: setback.until }))
+            .or_else(|| self.unsettled(change))
+    }
+
+    fn unsettled(&self, change: &Change) -> Option<Wait> {
+        let stale = Some(Wait::Unsettled { gap: Gap::Stale });
+        let Some(diagnosis) = self.fresh_diagnosis() else { return stale };
+        let planned = change.rationale().is_some();
+        match &diagnosis.cause {
+            // A size that is already decided needs a running job, and no rates.
+            Cause::NotEnoughData { gap: Gap::FirstReading | Gap::Incomplete { .. } }
+                if !planned => {}
+            // Reverting may be what ends a crash loop.
+            Cause::NotEnoughData { gap: Gap::CrashLoop { .. } }
+                if matches!(change.origin, Origin::Revert(_)) =>
+            {
+                return None;
+            }
+            Cause::NotEnoughData { gap } => return Some(Wait::Unsettled { gap: gap.clone() }),
+            _ if planned
+                && (!self.verdict.1 || is_stale(self.verdict.0, diagnosis.period, self.now)) =>
+            {
+                return stale;
+            }
+            _ => {}
+        }
+        // Flink would hold the request anyway. Held here, it can still be superseded.
+        let up_for = diagnosis.job.run.up_for + (self.now - diagnosis.at);
+        (up_for < diagnosis.job.cooldown).then_some(Wait::Cooldown)
+    }
+
+    pub(crate) fn deadline(&self, began: Time) -> Time {
+        let cooldown = self.diagnosis.as_ref().map(|diagnosis| diagnosis.job.cooldown);
+        began + self.policy.apply_timeout + cooldown.unwrap_or_default()
+    }
+}

@@ -1,0 +1,98 @@
+//! Taking in diagnoses and verdicts. Either may come twice, late or not at all.
+
+use proto_schemas::{
+    Advice, Diagnosis, Hold, Motive, Origin, Proposal, Reason, Seconds, Stage, Verdict, Wait,
+};
+
+use crate::Desk;
+
+const HOUR: Seconds = Seconds(3600.0);
+/// A change that nothing is heard about for this long is dropped.
+pub const FORGOTTEN_AFTER: Seconds = Seconds(600.0);
+
+impl Desk {
+    pub fn diagnosed(&mut self, diagnosis: Diagnosis) {
+        if self.diagnosis.as_ref().is_some_and(|known| known.at >= diagnosis.at) {
+            return;
+        }
+        let replaced = self.record.open.as_ref().is_some_and(|change| {
+            // A redeployed job's size is carried over when the engine is read.
+            change.rescale.run_id != diagnosis.job.run.id
+                && diagnosis.at > change.since
+                && change.origin != Origin::Redeploy
+        });
+        if replaced && self.record.attempt.is_none() {
+            self.close(Reason::JobEnded);
+        }
+        (self.heard, self.diagnosis) = (self.now, Some(diagnosis));
+        self.verify();
+    }
+
+    pub fn advised(&mut self, verdict: Verdict, trace: Option<String>) {
+        if verdict.at <= self.verdict.0 {
+            return;
+        }
+        self.verdict = (verdict.at, false);
+        let planned = self
+            .record
+            .open
+            .as_ref()
+            .is_some_and(|it| it.stage.is_pending() && it.rationale().is_some());
+        match verdict.advice {
+            Advice::Propose(proposal) => self.consider(*proposal, trace),
+            Advice::Hold(Hold::NoMetrics { .. }) => {}
+            Advice::Hold(_) if planned => self.close(Reason::Withdrawn),
+            Advice::Hold(_) => {}
+        }
+    }
+
+    fn consider(&mut self, Proposal { rescale, rationale }: Proposal, trace: Option<String>) {
+        let Some(diagnosis) = self.fresh_diagnosis() else { return };
+        let current =
+            diagnosis.job.run.id == rescale.run_id && diagnosis.job.sizes() == rescale.before();
+        if !current || proto_schemas::is_stale(self.verdict.0, diagnosis.period, self.now) {
+            return;
+        }
+        if rationale.motive == Motive::Objective {
+            self.cut_verification_short();
+        }
+        let out_of_slots = matches!(self.record.waiting, Some(Wait::NoSlots { .. }));
+        let replaces = match &self.record.open {
+            None => true,
+            Some(open) if !open.stage.is_pending() => return,
+            Some(open) if open.rationale().is_some() => open.rescale != rescale,
+            // The scaler may know a smaller step than the whole of an earlier size.
+            Some(open) if out_of_slots && open.origin == Origin::Redeploy => {
+                rescale.slots_to < open.rescale.slots_to
+            }
+            Some(_) => return,
+        };
+        if replaces {
+            self.propose(Origin::Scaler(Box::new(rationale.clone())), rescale, trace);
+        }
+        if self.record.open.as_ref().is_some_and(|open| open.rationale().is_some()) {
+            self.verdict.1 = true;
+            self.rationale = Some(rationale);
+        }
+    }
+
+    /// Drops whatever has run out.
+    pub(crate) fn pass_time(&mut self) {
+        let (now, record) = (self.now, &mut self.record);
+        record.pause = record.pause_at(now);
+        record.standing_back_until.take_if(|until| *until <= now);
+        record.restarts.retain(|at| now - *at < HOUR);
+        record.strays.retain(|stray| now < stray.until);
+        let Some(open) = &self.record.open else { return };
+        let last_wanted = if open.rationale().is_some() { self.heard } else { open.since };
+        match open.stage {
+            Stage::Proposed | Stage::Approved if now - last_wanted > FORGOTTEN_AFTER => {
+                self.close(Reason::Withdrawn)
+            }
+            Stage::Verifying if now - open.since > FORGOTTEN_AFTER + self.policy.verify_for => {
+                self.close(Reason::Unverified)
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! The real [`World`]: a target's record and reservation in NATS, and its cluster's REST API.
+
+use anyhow::{Context, Result, ensure};
+use proto_schemas::wire::{ALL, key_or_all};
+use proto_schemas::{
+    Deployment, JournalEntry, Pause, Record, Reservations, Target, Time, Wait, cluster_key,
+};
+use service_kit::Replica;
+use service_kit::bus::Bucket;
+
+use crate::slots::{self, Claim};
+use crate::{World, Write, WriteError};
+
+pub struct Ledger {
+    replica: Replica,
+    key: String,
+    target: Option<Target>,
+    engine: Option<flink::Client>,
+    /// The record as it is stored, and its revision.
+    stored: (Record, u64),
+    may_hold_slots: bool,
+}
+
+impl Ledger {
+    pub async fn load(
+        replica: &Replica,
+        target: Option<Target>,
+        engine: Option<flink::Client>,
+    ) -> Result<(Self, Record)> {
+        let key = key_or_all(target.as_ref());
+        let stored = replica.bus.get::<Record>(Bucket::Records, &key).await?;
+        let record = match stored.value {
+            Some(record) => record,
+            None => {
+                let last = replica.bus.latest::<JournalEntry>(&key).await?;
+                Record {
+                    target: target.clone(),
+                    entries: last.map_or(0, |entry| entry.number),
+                    ..Record::default()
+                }
+            }
+        };
+        let may_hold_slots = target.is_some() && record.entries > 0;
+        let stored = (record.clone(), stored.revision);
+        Ok((Self { replica: replica.clone(), key, target, engine, stored, may_hold_slots }, record))
+    }
+
+    async fn store(&mut self, record: &Record) -> Result<()> {
+        let swapped =
+            self.replica.bus.swap(Bucket::Records, &self.key, record, self.stored.1).await?;
+        self.stored = (record.clone(), swapped.context("another replica has changed the record")?);
+        Ok(())
+    }
+
+    fn engine(&self) -> Result<&flink::Client, String> {
+        self.engine
+            .as_ref()
+            .ok_or("its cluster is not in the reconfig-controller's configuration".into())
+    }
+
+    /// Repeats `revise` until its result is stored, or it has none to store.
+    async fn revise_reservations<F: Future<Output = Result<Reservations, Option<Wait>>>>(
+        &self,
+        target: &Target,
+        revise: impl Fn(Reservations) -> F,
+    ) -> Result<Option<Wait>> {
+        let (bus, key) = (&self.replica.bus, cluster_key(&target.cluster));
+        loop {
+            let stored = bus.get::<Reservations>(Bucket::Reservations, &key).await?;
+            let revised = match revise(stored.value.unwrap_or_default()).await {
+                Ok(revised) => revised,
+                Err(wait) => return Ok(wait),
+            };
+            if bus.swap(Bucket::Reservations, &key, &revised, stored.revision).await?.is_some() {
+                return Ok(None);
+            }
+        }
+    }
+
+    async fn try_claim(
+        &self,
+        all: Reservations,
+        target: &Target,
+        claim: Claim,
+    ) -> Result<Reservations, Wait> {
+        let unreachable = |error| Wait::EngineUnreachable { error };
+        let engine = self.engine().map_err(unreachable)?;
+        let cluster = &self.replica.config.clusters[&target.cluster];
+        slots::check_room(
+            &all,
+            &target.name,
+            claim,
+            cluster.max_changes_in_flight.get(),
+            Time::now(),
+        )?;
+        let slots = engine.slots().await.map_err(|error| unreachable(error.to_string()))?;
+        slots::reserve(&all, &target.name, claim, slots.on_offer(cluster.max_slots), Time::now())
+    }
+}
+
+impl World for Ledger {
+    fn now(&self) -> Time {
+        Time::now()
+    }
+
+    async fn commit(&mut self, record: &mut Record) -> Result<()> {
+        // A job that Tidegate has never had anything to say about leaves nothing behind.
+        if *record != self.stored.0 && record.entries > 0 {
+            self.store(record).await?;
+        }
+        if !record.outbox.is_empty() {
+            self.replica.bus.append(&record.outbox).await?;
+            for entry in record.outbox.drain(..) {
+                let target = entry.target.map_or("all jobs".into(), |target| target.to_string());
+                tracing::info!("{target}: {}", entry.event);
+            }
+            self.store(record).await?;
+        }
+        Ok(())
+    }
+
+    async fn pause_of_all(&mut self) -> Result<Option<Pause>> {
+        let all = self.replica.bus.get::<Record>(Bucket::Records, ALL).await?.value;
+        Ok(all.and_then(|record| record.pause_at(Time::now())))
+    }
+
+    async fn admit(&mut self, claim: Claim) -> Result<Result<(), Wait>> {
+        let target = self.target.as_ref().context("only a job can have a change")?;
+        let ledger = &*self;
+        let claim = |all| async move { ledger.try_claim(all, target, claim).await.map_err(Some) };
+        let refusal = self.revise_reservations(target, claim).await?;
+        self.may_hold_slots |= refusal.is_none();
+        Ok(refusal.map_or(Ok(()), Err))
+    }
+
+    async fn release(&mut self) -> Result<()> {
+        if let Some(target) = self.target.as_ref().filter(|_| self.may_hold_slots) {
+            let without = |mut all: Reservations| {
+                std::future::ready(all.held.remove(&target.name).map(|_| all).ok_or(None))
+            };
+            self.revise_reservations(target, without).await?;
+            self.may_hold_slots = false;
+        }
+        Ok(())
+    }
+
+    async fn read(&mut self, run_id: &str) -> Result<Option<Deployment>, String> {
+        self.engine()?.deployment(run_id).await.map_err(|error| error.to_string())
+    }
+
+    async fn write(&mut self, run_id: &str, write: &Write) -> Result<Result<(), WriteError>> {
+        // Engines take no fencing token, so this is the last chance to stop a stale replica.
+        self.replica.bus.ensure_connected()?;
+        ensure!(self.replica.membership.owns(&self.key), "this replica no longer owns the job");
+        let engine = self.engine().map_err(anyhow::Error::msg)?;
+        let result = match write {
+            Write::Resize(sizes) => engine.resize(run_id, sizes).await,
+            Write::Checkpoint => engine.trigger_checkpoint(run_id).await,
+        };
+        Ok(result.map_err(|error| {
+            tracing::warn!("a write to the engine failed: {error}");
+            if error.is_refusal() {
+                WriteError::Refused(error.to_string())
+            } else {
+                WriteError::Unanswered
+            }
+        }))
+    }
+}

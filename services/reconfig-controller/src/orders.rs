@@ -1,0 +1,96 @@
+//! The user's commands.
+
+use proto_schemas::{Event, Order, Origin, Pause, Reply, Seconds, Stage, Wait};
+
+use crate::Desk;
+
+impl Desk {
+    pub fn obey(&mut self, order: Order) -> Reply {
+        self.pass_time();
+        let result = match order {
+            Order::Approve { id } => self.approve(&id),
+            Order::Revert { id } => self.revert(&id),
+            Order::Pause { span } => Ok(self.pause(span)),
+            Order::Resume => Ok(self.resume()),
+        };
+        Reply { accepted: result.is_ok(), message: result.unwrap_or_else(|refusal| refusal) }
+    }
+
+    fn approve(&mut self, id: &str) -> Result<String, String> {
+        let change = self
+            .record
+            .open
+            .clone()
+            .filter(|change| change.id == id)
+            .ok_or(format!("{id} is no longer open."))?;
+        if change.stage != Stage::Proposed {
+            return Ok(format!("{id} is already {}.", change.stage));
+        }
+        let blocked = self.forbids(&change.rescale, change.is_saving());
+        if let Some(wait @ (Wait::AdviseMode | Wait::Obstacle { .. } | Wait::OutOfBounds { .. })) =
+            &blocked
+        {
+            return Err(format!("{id} cannot be approved. {wait}"));
+        }
+        self.enter(Stage::Approved, None);
+        let waits = blocked.or(self.record.pause.map(|pause| Wait::Paused { until: pause.until }));
+        Ok(format!(
+            "Approved {id}: {}.{}",
+            change.rescale,
+            waits.map(|wait| format!(" {wait}")).unwrap_or_default()
+        ))
+    }
+
+    fn revert(&mut self, id: &str) -> Result<String, String> {
+        let applied = self.record.open.as_ref().filter(|change| !change.stage.is_pending());
+        let change =
+            applied.or(self.record.last.as_ref()).cloned().filter(|change| change.id == id);
+        let change = change.ok_or(format!("{id} is not the latest change applied to this job."))?;
+        if matches!(change.stage, Stage::Applying | Stage::RollingBack) {
+            return Err(format!("{id} is still {}. Try again when it has finished.", change.stage));
+        }
+        let in_effect = |known: &proto_schemas::Known| {
+            known.run_id == change.rescale.run_id && known.requested == change.rescale.after()
+        };
+        if !self.record.known.as_ref().is_some_and(in_effect) {
+            return Err(format!("{id} is no longer in effect."));
+        }
+        let reversed = change.rescale.reversed();
+        if let Some(wait) = self.forbids(&reversed, false) {
+            return Err(format!(
+                "{id} cannot be reverted. {wait} By hand, it is `{}`.",
+                reversed.setting()
+            ));
+        }
+        if change.stage == Stage::Verifying {
+            self.close(proto_schemas::Reason::Withdrawn);
+        }
+        let paused = self.pause(None);
+        let message = format!("Reverting {id}: {reversed}. {paused}");
+        self.propose(Origin::Revert(id.into()), reversed, None);
+        self.enter(Stage::Approved, None);
+        Ok(message)
+    }
+
+    fn pause(&mut self, span: Option<Seconds>) -> String {
+        let until = span.map(|span| self.now + span);
+        self.record.pause = Some(Pause { until });
+        self.log(Event::Paused { until });
+        Event::Paused { until }.to_string()
+    }
+
+    /// Also ends standing back, and the wait after a change that went wrong.
+    fn resume(&mut self) -> String {
+        let record = &mut self.record;
+        let held = [
+            record.pause.take().is_some(),
+            record.standing_back_until.take().is_some(),
+            record.setback.take().is_some(),
+        ];
+        if !held.contains(&true) {
+            return "There was no such pause.".into();
+        }
+        self.log(Event::Resumed);
+        Event::Resumed.to_string()
+    }
+}

@@ -1,0 +1,85 @@
+//! Jobs share a cluster, so each change first reserves its slots and a place among those in flight.
+
+use proto_schemas::{Reservation, Reservations, Time, Wait};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Claim {
+    pub slots: u32,
+    pub saving: bool,
+    /// The reservation lapses then, in case its holder never gives it back.
+    pub until: Time,
+}
+
+fn others<'a>(
+    all: &'a Reservations,
+    job: &'a str,
+    now: Time,
+) -> impl Iterator<Item = (&'a String, &'a Reservation)> {
+    all.held.iter().filter(move |(holder, reservation)| *holder != job && now < reservation.until)
+}
+
+/// Savings leave the last place to a job that is behind.
+pub fn check_room(
+    all: &Reservations,
+    job: &str,
+    claim: Claim,
+    most: u32,
+    now: Time,
+) -> Result<(), Wait> {
+    let in_flight = others(all, job, now).count() as u32;
+    let most = if claim.saving { most.saturating_sub(1).max(1) } else { most };
+    if in_flight < most { Ok(()) } else { Err(Wait::ClusterBusy { in_flight }) }
+}
+
+/// The reservations with this job's added. `offered` must be read after `all`, or slots that
+/// another job has just taken and released would be counted as free.
+pub fn reserve(
+    all: &Reservations,
+    job: &str,
+    claim: Claim,
+    offered: u32,
+    now: Time,
+) -> Result<Reservations, Wait> {
+    let mut held: std::collections::BTreeMap<_, _> =
+        others(all, job, now).map(|(holder, it)| (holder.clone(), *it)).collect();
+    let offered =
+        held.values().fold(offered, |left, reservation| left.saturating_sub(reservation.slots));
+    if claim.slots > offered {
+        let reserved_by =
+            held.into_iter().filter(|(_, it)| it.slots > 0).map(|(holder, _)| holder).collect();
+        return Err(Wait::NoSlots { needed: claim.slots, offered, reserved_by });
+    }
+    held.insert(job.to_owned(), Reservation { slots: claim.slots, until: claim.until });
+    Ok(Reservations { held })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn claim(slots: u32, saving: bool) -> Claim {
+        Claim { slots, saving, until: Time::from_millis(100) }
+    }
+
+    #[test]
+    fn reserved_slots_are_not_offered_twice_until_the_reservation_lapses() {
+        let [early, late] = [0, 100].map(Time::from_millis);
+        let all = reserve(&Reservations::default(), "a", claim(4, false), 4, early).unwrap();
+        let refusal = Wait::NoSlots { needed: 4, offered: 0, reserved_by: vec!["a".into()] };
+        assert_eq!(reserve(&all, "b", claim(4, false), 4, early), Err(refusal));
+        assert!(reserve(&all, "a", claim(4, false), 4, early).is_ok());
+        assert!(reserve(&all, "b", claim(4, false), 4, late).is_ok());
+    }
+
+    #[test]
+    fn a_saving_never_takes_the_last_place_in_flight() {
+        let now = Time::default();
+        let all = reserve(&Reservations::default(), "a", claim(0, true), 0, now).unwrap();
+        assert_eq!(
+            check_room(&all, "b", claim(0, true), 2, now),
+            Err(Wait::ClusterBusy { in_flight: 1 })
+        );
+        assert_eq!(check_room(&all, "b", claim(1, false), 2, now), Ok(()));
+        assert!(check_room(&all, "b", claim(1, false), 1, now).is_err());
+    }
+}

@@ -1,0 +1,102 @@
+//! Comparing a change with its prediction, and undoing one that did harm or bought nothing.
+
+use proto_schemas::{
+    Change, Diagnosis, Effect, Load, Motive, Origin, Reason, Seconds, Stage, Trial,
+};
+
+use crate::Desk;
+
+/// One failure may be chance.
+const HARMFUL_FAILURES: usize = 2;
+
+impl Desk {
+    /// Counts the latest diagnosis towards the verdict on a change that is being verified.
+    pub(crate) fn verify(&mut self) {
+        let (Some(change), Some(diagnosis)) = (&mut self.record.open, &self.diagnosis) else {
+            return;
+        };
+        let earlier =
+            self.record.trial.unwrap_or(Trial { counted_to: change.since, ..Trial::default() });
+        if change.stage != Stage::Verifying || diagnosis.at <= earlier.counted_to {
+            return;
+        }
+        let since_change = diagnosis.at - change.since;
+        let failures =
+            diagnosis.job.run.failures_ago.iter().filter(|ago| **ago < since_change).count();
+        if failures >= HARMFUL_FAILURES {
+            let undoable = matches!(change.origin, Origin::Scaler(_) | Origin::Redeploy);
+            let reason = Reason::Crashing { failures: failures as u32 };
+            return self
+                .enter(if undoable { Stage::RollingBack } else { Stage::Failed }, Some(reason));
+        }
+        let Some(load) =
+            diagnosis.load.as_ref().filter(|_| diagnosis.job.sizes() == change.rescale.after())
+        else {
+            return;
+        };
+        let restart = change.effect.map_or(diagnosis.job.run.downtime, |effect| effect.restart);
+        change.effect = Some(Effect {
+            restart,
+            arrival: load.arrival,
+            throughput: load.throughput,
+            lag: load.lag,
+        });
+
+        let fault = fault(change, diagnosis, load);
+        let spell = if earlier.bad == fault.is_some() { earlier } else { Trial::default() };
+        let trial = Trial {
+            counted_to: diagnosis.at,
+            bad: fault.is_some(),
+            windows: spell.windows + 1,
+            spell: spell.spell + load.window,
+        };
+        self.record.trial = Some(trial);
+        let long_enough = trial.windows >= 3 && trial.spell >= self.policy.verify_for;
+        let hurting = trial.windows >= 2
+            && load.lag.unwrap_or(Seconds::ZERO) > self.policy.lag_objective / 2.0;
+        match fault {
+            Some(reason @ Reason::FellBehind { .. }) if hurting => {
+                self.enter(Stage::RollingBack, Some(reason))
+            }
+            Some(reason) if long_enough => self.enter(Stage::RollingBack, Some(reason)),
+            None if long_enough => self.enter(Stage::Done, None),
+            _ => {}
+        }
+    }
+
+    /// A change that has looked good so far does not keep the objective waiting.
+    pub(crate) fn cut_verification_short(&mut self) {
+        if self.stage() == Some(Stage::Verifying)
+            && self.record.trial.is_some_and(|trial| !trial.bad && trial.windows >= 2)
+        {
+            self.enter(Stage::Done, None);
+        }
+    }
+}
+
+/// Throughput shows capacity only while an operator is saturated.
+fn fault(change: &Change, diagnosis: &Diagnosis, load: &Load) -> Option<Reason> {
+    let rationale = change.rationale()?;
+    let (before, predicted, observed) =
+        (rationale.evidence.capacity?, rationale.prediction.capacity?, load.throughput);
+    let saturated = |grew: bool| {
+        let operators =
+            diagnosis.job.operators.iter().zip(&load.operators).filter(|(_, own)| own.saturated);
+        let mut resized = operators
+            .filter_map(|(operator, _)| change.rescale.changed().find(|it| it.id == operator.id));
+        resized.any(|resize| (resize.to > resize.from) == grew)
+    };
+    match rationale.motive {
+        Motive::Objective | Motive::Headroom => {
+            let least_gain = (before * 0.1).min((predicted - before) / 4.0);
+            (saturated(true) && observed < before + least_gain)
+                .then_some(Reason::BoughtNothing { before, after: observed })
+        }
+        Motive::Saving => {
+            let keeps_up = load.backlog.is_some() && observed >= load.arrival * 0.98;
+            (saturated(false) && !keeps_up && observed < predicted * 0.9)
+                .then_some(Reason::FellBehind { predicted, observed })
+        }
+        Motive::Bounds => None,
+    }
+}

@@ -1,0 +1,103 @@
+//! How an operator's time for each record changes with its parallelism.
+
+use proto_schemas::{OperatorLoad, Seconds, ServiceTime};
+use serde::{Deserialize, Serialize};
+
+const MOST_POINTS: usize = 16;
+/// After this long at one size, a change in cost is a change in the work, and holds at all sizes.
+const WARM: Seconds = Seconds(90.0);
+
+/// Only the ratios between points are used. The level always comes from the latest measurement.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Curve {
+    /// Parallelism and service time, in order of parallelism.
+    points: Vec<(u32, Seconds)>,
+    /// Something outside limits the operator, so time spent at larger sizes was waiting.
+    capped: bool,
+}
+
+impl Curve {
+    pub fn add(&mut self, parallelism: u32, load: &OperatorLoad, up_for: Seconds) {
+        if self.capped && load.ceiling.is_none() {
+            self.points.clear();
+        }
+        self.capped = load.ceiling.is_some();
+        let Some(service) = load.service_time.filter(|service| service.is_within(0.1)) else {
+            return;
+        };
+        match self.points.binary_search_by_key(&parallelism, |point| point.0) {
+            Ok(at) => {
+                let drift = service
+                    .likely
+                    .over(self.points[at].1)
+                    .filter(|_| up_for > WARM && !self.capped);
+                self.points.iter_mut().for_each(|point| point.1 = point.1 * drift.unwrap_or(1.0));
+                self.points[at].1 = service.likely;
+            }
+            Err(at) => self.points.insert(at, (parallelism, service.likely)),
+        }
+        if self.points.len() > MOST_POINTS {
+            let far_end =
+                if self.points[MOST_POINTS / 2].0 < parallelism { 0 } else { MOST_POINTS };
+            self.points.remove(far_end);
+        }
+    }
+
+    /// The service time to expect at `to`, given what it is at `from`.
+    pub fn predict(&self, measured: ServiceTime, from: u32, to: u32) -> ServiceTime {
+        let best = || self.points.iter().map(|point| point.1).reduce(Seconds::min);
+        let there = if self.capped && from != to { best() } else { self.at(to) };
+        let factor =
+            there.zip(self.at(from)).and_then(|(there, here)| there.over(here)).unwrap_or(1.0);
+        ServiceTime { likely: measured.likely * factor, error: measured.error * factor }
+    }
+
+    /// Linear between points and flat below them. Above them, a clear loss of efficiency goes on.
+    fn at(&self, parallelism: u32) -> Option<Seconds> {
+        let (below, above) =
+            self.points.split_at(self.points.partition_point(|point| point.0 <= parallelism));
+        Some(match (below, above) {
+            ([.., low], [high, ..]) => {
+                low.1
+                    + (high.1 - low.1)
+                        * (f64::from(parallelism - low.0) / f64::from(high.0 - low.0))
+            }
+            ([.., low, high], []) => {
+                let (wider, slower) = (f64::from(high.0) / f64::from(low.0), high.1.over(low.1)?);
+                let exponent = if wider >= 1.5 && slower >= 1.1 {
+                    (slower.ln() / wider.ln()).min(0.3)
+                } else {
+                    0.0
+                };
+                high.1 * (f64::from(parallelism) / f64::from(high.0)).powf(exponent)
+            }
+            ([only], []) | ([], [only, ..]) => only.1,
+            ([], []) => return None,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn taking(millis: f64) -> ServiceTime {
+        ServiceTime { likely: Seconds(millis / 1000.0), error: Seconds(millis / 100_000.0) }
+    }
+
+    fn visit(curve: &mut Curve, parallelism: u32, millis: f64, up_for: f64) {
+        let load = OperatorLoad { service_time: Some(taking(millis)), ..OperatorLoad::default() };
+        curve.add(parallelism, &load, Seconds(up_for));
+    }
+
+    #[test]
+    fn a_loss_of_efficiency_is_remembered_through_a_change_in_the_work() {
+        let mut curve = Curve::default();
+        visit(&mut curve, 10, 3.0, 10.0);
+        visit(&mut curve, 2, 2.0, 10.0);
+        visit(&mut curve, 2, 4.0, 600.0);
+        let millis = |to| (curve.predict(taking(4.0), 2, to).likely.0 * 1000.0).round();
+        assert_eq!([1, 6, 10].map(millis), [4.0, 5.0, 6.0]);
+        assert!(millis(40) > 6.0);
+    }
+}

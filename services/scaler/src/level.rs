@@ -1,0 +1,99 @@
+//! The level of the arrival rate: the mean since it last moved. A mean over a fixed window would
+//! straddle a step, undersize the job, and need a second restart.
+
+use std::collections::VecDeque;
+
+use proto_schemas::{RecordsPerSec, Seconds};
+use serde::{Deserialize, Serialize};
+
+const MOST_SAMPLES: usize = 40;
+/// A smaller move is not told from noise, however quiet the load.
+const LEAST_MOVE: f64 = 0.05;
+
+/// The latest windows' arrival rates, newest first, with one rate for each source.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Samples(VecDeque<Vec<RecordsPerSec>>);
+
+pub struct Level {
+    /// For each source.
+    pub rates: Vec<RecordsPerSec>,
+    /// The standard error, as a share of the level.
+    pub error: f64,
+    /// The rate moved at some unknown moment within the latest window, so that window's mean is
+    /// not the new level.
+    pub just_moved: bool,
+}
+
+impl Samples {
+    pub fn add(&mut self, rates: Vec<RecordsPerSec>) {
+        self.0.push_front(rates);
+        self.0.truncate(MOST_SAMPLES);
+    }
+
+    pub fn level(&self) -> Level {
+        let totals: Vec<f64> =
+            self.0.iter().map(|rates| rates.iter().map(|rate| rate.0).sum()).collect();
+        let noise = noise(&totals);
+        let differs =
+            |value: f64, level: f64| (value - level).abs() > (LEAST_MOVE * level).max(3.0 * noise);
+        let (mut count, mut sum) = (0, 0.0);
+        for &total in &totals {
+            if count > 0 && differs(total, sum / f64::from(count)) {
+                break;
+            }
+            (count, sum) = (count + 1, sum + total);
+        }
+        let was_rising = matches!(totals[..], [_, previous, before, ..] if previous > before && differs(previous, before));
+        Level {
+            rates: self.mean_of(count as usize),
+            error: if sum > 0.0 { noise * f64::from(count).sqrt() / sum } else { 0.0 },
+            just_moved: count <= 1 && !was_rising,
+        }
+    }
+
+    /// The mean over the latest `span`, or over one window if that is longer.
+    pub fn mean_over(&self, span: Seconds, window: Seconds) -> Vec<RecordsPerSec> {
+        self.mean_of((span.over(window).unwrap_or(0.0).round() as usize).max(1))
+    }
+
+    fn mean_of(&self, count: usize) -> Vec<RecordsPerSec> {
+        let count = count.min(self.0.len());
+        let mean = |source| {
+            self.0.iter().take(count).map(|rates| rates[source]).sum::<RecordsPerSec>()
+                / count as f64
+        };
+        (0..self.0.front().map_or(0, Vec::len)).map(mean).collect()
+    }
+}
+
+/// The standard deviation of one window, from the differences between neighbours. The two largest
+/// are left out, because one step makes two.
+fn noise(totals: &[f64]) -> f64 {
+    let mut squares: Vec<_> = totals.windows(2).map(|pair| (pair[0] - pair[1]).powi(2)).collect();
+    squares.sort_by(f64::total_cmp);
+    squares.truncate(squares.len().saturating_sub(2));
+    (squares.iter().sum::<f64>() / (2 * squares.len().max(1)) as f64).sqrt()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn level_after(rates: &[f64]) -> (f64, bool) {
+        let mut samples = Samples::default();
+        rates.iter().for_each(|rate| samples.add(vec![RecordsPerSec(*rate)]));
+        let level = samples.level();
+        (level.rates[0].0, level.just_moved)
+    }
+
+    #[test]
+    fn the_window_that_holds_a_step_is_waited_out_and_left_out() {
+        assert_eq!(level_after(&[100.0, 100.0, 100.0, 100.0, 300.0]), (300.0, true));
+        assert_eq!(level_after(&[100.0, 100.0, 100.0, 100.0, 300.0, 900.0]), (900.0, false));
+    }
+
+    #[test]
+    fn records_that_come_in_regular_batches_are_one_level() {
+        assert_eq!(level_after(&[0.0, 0.0, 0.0, 0.0, 500.0].repeat(8)), (100.0, false));
+    }
+}

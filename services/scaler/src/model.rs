@@ -1,0 +1,242 @@
+//! How loaded a job would be at any parallelism and any arrival rate.
+
+use std::ops::RangeInclusive;
+
+use dataflow::Graph;
+use dataflow::pressure::{is_throttled, utilisation};
+use proto_schemas::{Ceiling, Diagnosis, Job, Load, RecordsPerSec, Seconds, ServiceTime, Time};
+use service_kit::config::Policy;
+
+use crate::learned::{Learned, measured};
+use crate::level::Level;
+
+/// With no backlog metric, a source that is held back is taken to receive this much more.
+const THROTTLED_GUESS: f64 = 2.0;
+/// Where it takes no more slots, operators are sized to this utilisation.
+const ROOMY: f64 = 0.5;
+/// Past a hot key, instances are added only until the operator is within this of its best.
+const HOT_KEY_SLACK: f64 = 1.2;
+const FIRST_RETRY: Seconds = Seconds(600.0);
+const LONGEST_RETRY: Seconds = Seconds(1800.0);
+
+/// Which end of an uncertain service time to go by.
+pub type Stance = fn(ServiceTime) -> Seconds;
+
+/// Operators that must have one parallelism.
+pub struct Group {
+    pub members: Vec<usize>,
+    pub range: RangeInclusive<u32>,
+    /// Its parallelism now, brought within the range.
+    pub base: u32,
+}
+
+pub struct Model<'a> {
+    pub policy: &'a Policy,
+    pub diagnosis: &'a Diagnosis,
+    pub job: &'a Job,
+    pub load: &'a Load,
+    pub learned: &'a Learned,
+    /// Operators whose bounds contradict those of their forward group are in none, and stay put.
+    pub groups: Vec<Group>,
+    pub level: Level,
+    /// The positions of the sources, in the order of the level's rates.
+    pub sources: Vec<usize>,
+    /// Each operator's demand at the level.
+    pub demand: Vec<RecordsPerSec>,
+    graph: Graph<'a>,
+}
+
+impl<'a> Model<'a> {
+    /// `None` without measurements, or if `learned` has not observed this job.
+    pub fn new(policy: &'a Policy, diagnosis: &'a Diagnosis, learned: &'a Learned) -> Option<Self> {
+        let (graph, load) = measured(diagnosis).filter(|_| learned.describes(&diagnosis.job))?;
+        let job = graph.job;
+        let sources: Vec<_> =
+            (0..job.operators.len()).filter(|index| job.is_source(*index)).collect();
+        let mut level = learned.samples.level();
+        for (rate, _) in level
+            .rates
+            .iter_mut()
+            .zip(&sources)
+            .filter(|(_, source)| is_throttled(job, load, **source))
+        {
+            *rate = *rate * THROTTLED_GUESS;
+        }
+        let groups = graph
+            .forward_groups()
+            .into_iter()
+            .filter_map(|members| group(policy, job, members))
+            .collect();
+        let mut model = Self {
+            policy,
+            diagnosis,
+            job,
+            load,
+            learned,
+            groups,
+            level,
+            sources,
+            demand: Vec::new(),
+            graph,
+        };
+        model.demand = model.demand_at(&model.level.rates);
+        Some(model)
+    }
+
+    pub fn now(&self) -> Time {
+        self.diagnosis.at
+    }
+
+    pub fn lasted(&self, since: Option<Time>) -> Seconds {
+        since.map_or(Seconds::ZERO, |since| self.now() - since)
+    }
+
+    pub fn arrival(&self) -> RecordsPerSec {
+        self.level.rates.iter().copied().sum()
+    }
+
+    pub fn restart_time(&self) -> Seconds {
+        self.learned.restarts.time(self.job)
+    }
+
+    /// A checkpoint's barrier has to wait behind the queued records.
+    pub fn checkpoint_time(&self) -> Seconds {
+        self.load.throughput.time_for(self.load.queued as f64).unwrap_or_default()
+    }
+
+    /// Above this utilisation, a job that keeps up still has too little headroom.
+    pub fn tight(&self) -> f64 {
+        (self.policy.target_utilisation + 2.0) / 3.0
+    }
+
+    pub fn demand_at(&self, rates: &[RecordsPerSec]) -> Vec<RecordsPerSec> {
+        let rate = |source| {
+            rates.get(self.sources.partition_point(|it| *it < source)).copied().unwrap_or_default()
+        };
+        self.graph.demand(rate, &self.load.selectivity)
+    }
+
+    /// An outside bottleneck, and when to test whether it is still there, unless that is now.
+    pub fn ceiling(&self, operator: usize) -> Option<(Ceiling, Time)> {
+        let ceiling = self.load.operators[operator].ceiling?;
+        let retry_at =
+            ceiling.confirmed + (FIRST_RETRY * f64::from(ceiling.confirmations)).min(LONGEST_RETRY);
+        (self.now() < retry_at).then_some((ceiling, retry_at))
+    }
+
+    /// Of the busiest instance. An operator whose capacity is unknown counts as unloaded.
+    pub fn strain(
+        &self,
+        operator: usize,
+        parallelism: u32,
+        demand: &[RecordsPerSec],
+        stance: Stance,
+    ) -> f64 {
+        let own = &self.load.operators[operator];
+        let Some(measured) = own.service_time else { return 0.0 };
+        let service = self.learned.operators[operator].curve.predict(
+            measured,
+            self.job.operators[operator].parallelism,
+            parallelism,
+        );
+        let outside =
+            self.ceiling(operator).and_then(|(ceiling, _)| demand[operator].over(ceiling.rate));
+        utilisation(demand[operator], stance(service), &own.spread, parallelism)
+            .max(outside.unwrap_or(0.0))
+    }
+
+    /// Of the busiest instance in the job.
+    pub fn utilisation(&self, parallelism: &[u32], demand: &[RecordsPerSec]) -> f64 {
+        let strain = |(operator, instances): (usize, &u32)| {
+            self.strain(operator, *instances, demand, ServiceTime::proven)
+        };
+        parallelism.iter().enumerate().map(strain).fold(0.0, f64::max)
+    }
+
+    pub fn utilisation_now(&self) -> f64 {
+        self.utilisation(&self.job.parallelism(), &self.demand)
+    }
+
+    /// In source records, at the present mix of sources.
+    pub fn capacity(&self, parallelism: &[u32]) -> Option<RecordsPerSec> {
+        let utilisation = self.utilisation(parallelism, &self.demand);
+        (utilisation > 1e-9).then(|| self.arrival() / utilisation)
+    }
+
+    /// The least parallelism that brings a group to `target`, or else as near as is worthwhile,
+    /// with the utilisation that it gives.
+    pub fn fit(
+        &self,
+        group: &Group,
+        demand: &[RecordsPerSec],
+        target: f64,
+        stance: Stance,
+    ) -> (u32, f64) {
+        let at = |parallelism| {
+            let strains = group
+                .members
+                .iter()
+                .map(|member| self.strain(*member, parallelism, demand, stance));
+            (parallelism, strains.fold(0.0, f64::max))
+        };
+        let first_within = |goal: f64| {
+            group.range.clone().map(at).find(|(_, strain)| *strain <= goal * (1.0 + 1e-9))
+        };
+        let hot = group
+            .members
+            .iter()
+            .any(|member| self.load.operators[*member].spread.hot_share.is_some());
+        let exact = if hot { None } else { first_within(target) };
+        exact
+            .or_else(|| {
+                let best = group
+                    .range
+                    .clone()
+                    .map(|parallelism| at(parallelism).1)
+                    .fold(f64::INFINITY, f64::min);
+                first_within(target.max(best * if hot { HOT_KEY_SLACK } else { 1.0 }))
+            })
+            .unwrap_or_else(|| at(group.base))
+    }
+
+    /// Every operator's parallelism, given each group's.
+    pub fn sizes(&self, of_group: impl Fn(&Group) -> u32) -> Vec<u32> {
+        let mut parallelism = self.job.parallelism();
+        for group in &self.groups {
+            let size = of_group(group);
+            group.members.iter().for_each(|member| parallelism[*member] = size);
+        }
+        parallelism
+    }
+
+    /// Widens groups towards `wish`, as far as that takes no more slots.
+    pub fn widen_for_free(&self, parallelism: &[u32], wish: impl Fn(&Group) -> u32) -> Vec<u32> {
+        let slots = self.job.group_slots(parallelism);
+        self.sizes(|group| {
+            let free = group
+                .members
+                .iter()
+                .map(|member| slots[&self.job.operators[*member].sharing_group]);
+            free.fold(wish(group).min(*group.range.end()), u32::min)
+                .max(parallelism[group.members[0]])
+        })
+    }
+
+    /// A size with room to spare, which makes up for a poor estimate without a second restart.
+    pub fn roomy(&self, group: &Group, demand: &[RecordsPerSec]) -> u32 {
+        let stance: Stance =
+            |service| if service.is_within(0.5) { service.likely } else { Seconds::ZERO };
+        self.fit(group, demand, ROOMY, stance).0
+    }
+}
+
+fn group(policy: &Policy, job: &Job, members: Vec<usize>) -> Option<Group> {
+    let operators = || members.iter().map(|member| &job.operators[*member]);
+    let bounds = operators().map(|operator| policy.bounds(operator));
+    let range = bounds
+        .reduce(|a, b| *a.start().max(b.start())..=*a.end().min(b.end()))
+        .filter(|range| !range.is_empty())?;
+    let base =
+        operators().map(|operator| operator.parallelism).max()?.clamp(*range.start(), *range.end());
+    Some(Group { members, range, base })
+}

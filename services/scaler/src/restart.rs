@@ -1,0 +1,74 @@
+//! What a restart costs a job, and how long a saving must look safe to be worth one.
+
+use proto_schemas::{Job, Seconds, Time};
+use serde::{Deserialize, Serialize};
+
+/// Until one has been measured, a restart is taken to need this, and time to restore the state.
+const ASSUMED: Seconds = Seconds(3.0);
+const RESTORE_BYTES_PER_SEC: f64 = 50e6;
+/// Any restart is a small risk, priced at one slot for a minute.
+const RISK_SLOT_SECONDS: f64 = 60.0;
+/// A job at 85% needs about seven times the downtime to catch up, and may have to restart again.
+const DISTURBANCE: f64 = 10.0;
+/// A second over the objective is priced at a minute of the job's slots.
+const LATENESS: f64 = 60.0;
+const MOST_REGRETS: u8 = 5;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Restarts {
+    measured: Option<Seconds>,
+    /// Each doubles the wait before a scale-down.
+    regrets: u8,
+    saving: Option<Saving>,
+}
+
+/// A scale-down that has yet to prove itself.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Saving {
+    regretted_before: Time,
+    proven_at: Time,
+}
+
+impl Restarts {
+    pub fn time(&self, job: &Job) -> Seconds {
+        let bytes = job.checkpoint.map_or(0, |checkpoint| checkpoint.bytes);
+        self.measured.unwrap_or(ASSUMED + Seconds(bytes as f64 / RESTORE_BYTES_PER_SEC))
+    }
+
+    /// How long `saved` of `slots` must stay unneeded to pay for a restart. As in renting skis,
+    /// waiting until the waste equals the price never costs more than twice the best choice.
+    pub fn payback(&self, job: &Job, slots: u32, saved: u32, objective: Seconds) -> Seconds {
+        let time = self.time(job);
+        let disturbed = time * DISTURBANCE + (time - objective).max(Seconds::ZERO) * LATENESS;
+        (Seconds(RISK_SLOT_SECONDS) + disturbed * f64::from(slots)) / f64::from(saved.max(1))
+    }
+
+    pub fn patience(&self) -> f64 {
+        f64::from(1u32 << self.regrets.min(MOST_REGRETS))
+    }
+
+    /// The job now has other sizes than when it held `slots_before`.
+    pub fn rescaled(&mut self, job: &Job, slots_before: u32, objective: Seconds, now: Time) {
+        if let Some(downtime) = job.run.downtime {
+            self.measured =
+                Some(self.measured.map_or(downtime, |earlier| (earlier + downtime) / 2.0));
+        }
+        if job.slots() > slots_before {
+            if self.saving.take().is_some_and(|saving| now < saving.regretted_before) {
+                self.regrets = (self.regrets + 1).min(MOST_REGRETS);
+            }
+        } else if job.slots() < slots_before {
+            // It has to pay for its own restart and for the one back up.
+            let pays_in =
+                self.payback(job, slots_before, slots_before - job.slots(), objective) * 2.0;
+            self.saving =
+                Some(Saving { regretted_before: now + pays_in, proven_at: now + pays_in * 4.0 });
+        }
+    }
+
+    pub fn pass_time(&mut self, now: Time) {
+        if self.saving.take_if(|saving| now >= saving.proven_at).is_some() {
+            self.regrets = self.regrets.saturating_sub(1);
+        }
+    }
+}

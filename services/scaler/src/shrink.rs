@@ -1,0 +1,87 @@
+//! Whether a job can give slots back.
+
+use dataflow::pressure::is_behind;
+use proto_schemas::{Hold, Motive, RecordsPerSec, Seconds, ServiceTime};
+
+use crate::grow::drains_in;
+use crate::model::{Group, Model};
+use crate::plan::Choice;
+
+/// The load must have been low for at least this long, however much a restart would save.
+const SHORTEST_CALM: Seconds = Seconds(20.0);
+
+/// Sizes for the peak of the shortest stretch of the past in which the saving would have paid for
+/// a restart. The time for which the load has been low is the guess at how long it will stay so.
+pub fn consider(model: &Model) -> Result<Choice, Hold> {
+    let (job, objective, restarts) =
+        (model.job, model.policy.lag_objective, &model.learned.restarts);
+    if is_behind(model.load, objective) {
+        return Err(Hold::CatchingUp { drains_in: drains_in(model) });
+    }
+    let saved_over = |lookback: Seconds| {
+        job.slots().saturating_sub(job.slots_for(&sized_for_peak(model, lookback)))
+    };
+    let calm_needed = |saved: u32| {
+        let least = SHORTEST_CALM.max(objective / 2.0).max(model.diagnosis.period * 3.0);
+        restarts.payback(job, job.slots(), saved, objective).max(least) * restarts.patience()
+    };
+    let slots_saved = saved_over(Seconds::ZERO);
+    if slots_saved == 0 {
+        return Err(Hold::RightSize);
+    }
+    let not_yet =
+        Hold::RestartCostsMoreThanItSaves { slots_saved, needs_calm_for: calm_needed(slots_saved) };
+    let mut saved = slots_saved;
+    let lookback = loop {
+        let lookback = calm_needed(saved);
+        match saved_over(lookback) {
+            _ if lookback > model.lasted(model.learned.calm_since) => return Err(not_yet),
+            0 => return Err(not_yet),
+            fewer if fewer < saved => saved = fewer,
+            _ => break lookback,
+        }
+    };
+    // If a peak is about to drop out of the lookback, one restart a little later does the work of two.
+    let soon = lookback * 0.8 - model.diagnosis.period;
+    if f64::from(saved_over(soon.max(Seconds::ZERO))) >= 1.25 * f64::from(saved) {
+        return Err(not_yet);
+    }
+    Ok(Choice { parallelism: sized_for_peak(model, lookback), motive: Motive::Saving, limit: None })
+}
+
+fn sized_for_peak(model: &Model, lookback: Seconds) -> Vec<u32> {
+    let since = model.now() + lookback * -1.0;
+    let (known, loads) = (&model.learned.operators, &model.load.operators);
+    let peak = |(known, level): (&crate::learned::OfOperator, &RecordsPerSec)| {
+        RecordsPerSec(known.demand.since(since)).max(*level)
+    };
+    let demand: Vec<_> = known.iter().zip(&model.demand).map(peak).collect();
+
+    // An operator that gets nothing while records arrive may sit behind a window that has yet to fire.
+    let is_silent = |operator: usize| loads[operator].input.0 == 0.0 && model.arrival().0 > 0.0;
+    let sharing_group = |operator: usize| model.job.operators[operator].sharing_group;
+    let tells_nothing = |operator: usize| {
+        let mut sharers =
+            (0..loads.len()).filter(|other| sharing_group(*other) == sharing_group(operator));
+        loads[operator].busy.is_none() || sharers.all(is_silent)
+    };
+    let least = model.sizes(|group| {
+        if group.members.iter().copied().any(tells_nothing) {
+            return group.base;
+        }
+        // Time spent on timers or on a burst counts, whatever the rate of records says.
+        let busy =
+            group.members.iter().map(|member| known[*member].busy.since(since)).fold(0.0, f64::max);
+        let for_demand =
+            model.fit(group, &demand, model.policy.target_utilisation, ServiceTime::cautious).0;
+        for_demand.max((busy - 0.05).ceil() as u32).min(group.base)
+    });
+    let wish = |group: &Group| {
+        if group.members.iter().copied().any(is_silent) {
+            group.base
+        } else {
+            model.roomy(group, &demand).min(group.base)
+        }
+    };
+    model.widen_for_free(&least, wish)
+}

@@ -1,0 +1,37 @@
+//! How hard pressed an operator or a job is.
+
+use proto_schemas::{Job, Load, RecordsPerSec, Seconds, Spread};
+
+use crate::key_groups::busiest_share;
+
+/// The share of its time that the busiest instance needs. Above 1 it falls behind.
+pub fn utilisation(
+    demand: RecordsPerSec,
+    service: Seconds,
+    spread: &Spread,
+    parallelism: u32,
+) -> f64 {
+    demand * service * busiest_share(spread, parallelism)
+}
+
+/// Whether the job has more of a backlog than its normal flow explains.
+pub fn is_behind(load: &Load, objective: Seconds) -> bool {
+    load.lag.is_some_and(|lag| lag > objective / 2.0 || load.saturated() && lag > Seconds(0.5))
+}
+
+/// Whether a source without a backlog metric is being held back, so that more may be arriving
+/// than it reads.
+pub fn is_throttled(job: &Job, load: &Load, operator: usize) -> bool {
+    let own = &load.operators[operator];
+    let held = own.saturated || own.backpressured.0 > 0.05 && load.saturated();
+    job.is_source(operator) && own.backlog.is_none() && held
+}
+
+/// How long `backlog` records take to work off, if they ever are.
+pub fn drain_time(
+    backlog: f64,
+    capacity: RecordsPerSec,
+    arrival: RecordsPerSec,
+) -> Option<Seconds> {
+    (capacity - arrival).time_for(backlog)
+}

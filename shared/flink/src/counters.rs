@@ -1,0 +1,201 @@
+//! Rates from the difference between two readings of Flink's accumulated counters. Its own
+//! per-second gauges average over a minute, and mislead after a restart.
+
+use std::collections::BTreeMap;
+
+use proto_schemas::{Backlog, Gap, Instances, Job, Ratio, RecordsPerSec, Routing, Seconds, Window};
+
+use crate::http::printable;
+use crate::replies::Subtask;
+
+/// One instance's totals since it started. Times are in milliseconds.
+#[derive(Clone, Debug, Default)]
+pub struct Counters {
+    pub node: String,
+    pub finished: bool,
+    pub records_in: u64,
+    pub records_out: u64,
+    pub busy: Option<f64>,
+    pub idle: f64,
+    pub backpressured: f64,
+    pub source: Option<SourceCounters>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct SourceCounters {
+    pub read: u64,
+    pub backlog: Option<u64>,
+}
+
+impl Counters {
+    /// `None` if Flink has no counters for this attempt. Just after a restart it may serve the
+    /// previous attempt's as complete, which shows in a clock that is older than the attempt.
+    pub fn of(subtask: &Subtask) -> Option<Self> {
+        let io = &subtask.metrics;
+        let counters = Self {
+            node: printable(&subtask.taskmanager_id, 120),
+            finished: subtask.status == "FINISHED",
+            records_in: io.read_records,
+            records_out: io.write_records,
+            busy: io.accumulated_busy_time.as_f64(),
+            idle: io.accumulated_idle_time as f64,
+            backpressured: io.accumulated_backpressured_time as f64,
+            source: None,
+        };
+        let current =
+            counters.clock().is_none_or(|clock| clock <= subtask.duration as f64 * 1.01 + 1000.0);
+        (counters.finished || io.read_records_complete && io.write_records_complete && current)
+            .then_some(counters)
+    }
+
+    /// When the counters were sampled, which may be well before they were requested.
+    fn clock(&self) -> Option<f64> {
+        self.busy.filter(|_| !self.finished).map(|busy| busy + self.idle + self.backpressured)
+    }
+
+    fn backlog(&self) -> Option<u64> {
+        self.source?.backlog
+    }
+}
+
+/// For each operator, the counters of each instance.
+pub type Reading = Vec<Vec<Counters>>;
+
+/// `elapsed` is the wall-clock time between the readings.
+pub fn window(
+    job: &Job,
+    before: &Reading,
+    after: &Reading,
+    elapsed: Seconds,
+) -> Result<Window, Gap> {
+    if !before.iter().map(Vec::len).eq(after.iter().map(Vec::len)) {
+        return Err(Gap::FirstReading);
+    }
+    let pairs = || before.iter().flatten().zip(after.iter().flatten());
+    let comparable = |(old, new): (&Counters, &Counters)| {
+        new.finished
+            || new.records_in >= old.records_in
+                && new.records_out >= old.records_out
+                && new.source.map(|it| it.read) >= old.source.map(|it| it.read)
+                && new.source.is_some() == old.source.is_some()
+                && new.backlog().is_some() == old.backlog().is_some()
+                && span(old, new).is_none_or(|span| span >= Seconds::ZERO)
+    };
+    if !pairs().all(comparable) {
+        return Err(Gap::FirstReading);
+    }
+    let mut spans: Vec<_> = pairs().filter_map(|(old, new)| span(old, new)).collect();
+    spans.sort_by(|a, b| a.0.total_cmp(&b.0));
+    if spans.first().is_some_and(|shortest| *shortest < Seconds(0.05)) {
+        return Err(Gap::Stale);
+    }
+    let length = spans.get(spans.len() / 2).copied().unwrap_or(elapsed).max(Seconds(0.05));
+    let mut nodes = BTreeMap::new();
+    for counters in after.iter().flatten() {
+        let next = nodes.len() as u32;
+        nodes.entry(counters.node.as_str()).or_insert(next);
+    }
+    let operators = (0..after.len()).map(|operator| Instances {
+        node: after[operator].iter().map(|it| nodes[it.node.as_str()]).collect(),
+        queued: queued(job, after, operator),
+        ..rates(&before[operator], &after[operator], job.is_source(operator), length)
+    });
+    let operators = operators.collect();
+    let mut names: Vec<_> = nodes.keys().map(|name| name.to_string()).collect();
+    names.sort_by_key(|name| nodes[name.as_str()]);
+    Ok(Window { length, nodes: names, operators })
+}
+
+fn span(old: &Counters, new: &Counters) -> Option<Seconds> {
+    Some(Seconds((new.clock()? - old.clock()?) / 1000.0))
+}
+
+fn rates(before: &[Counters], after: &[Counters], is_source: bool, length: Seconds) -> Instances {
+    let mut instances = Instances::default();
+    let (mut busy, mut backlog) = (Vec::new(), Vec::new());
+    for (old, new) in before.iter().zip(after) {
+        // A finished instance counts as idle, whatever became of its counters.
+        let old = if new.finished { new } else { old };
+        let seconds = span(old, new).unwrap_or(length).0;
+        let rate = |old: u64, new: u64| RecordsPerSec((new as f64 - old as f64) / seconds);
+        let share = |old: f64, new: f64| Ratio((new - old) / 1000.0 / seconds);
+        let output = rate(old.records_out, new.records_out);
+        instances.input.push(match old.source.zip(new.source) {
+            Some((old, new)) => rate(old.read, new.read),
+            None if is_source => output,
+            None => rate(old.records_in, new.records_in),
+        });
+        instances.output.push(output);
+        instances.backpressured.push(share(old.backpressured, new.backpressured));
+        busy.push(old.busy.zip(new.busy).map(|(old, new)| share(old, new)));
+        let grown = |(old, records)| Backlog { records, growth: rate(old, records) };
+        backlog.push(old.backlog().zip(new.backlog()).map(grown));
+    }
+    instances.busy = busy.into_iter().collect();
+    instances.backlog = backlog.iter().any(Option::is_some).then_some(backlog);
+    instances
+}
+
+/// Flink counts an operator's output in one sum, so this is known only if all of it comes here.
+fn queued(job: &Job, reading: &Reading, operator: usize) -> Option<u64> {
+    let total = |operator: usize, count: fn(&Counters) -> u64| {
+        reading[operator].iter().map(count).fold(0, u64::saturating_add)
+    };
+    let mut sent = None;
+    for edge in job.edges.iter().filter(|edge| edge.to == operator) {
+        let only_output = job.edges.iter().filter(|other| other.from == edge.from).count() == 1;
+        if !only_output || edge.routing == Routing::Broadcast {
+            return None;
+        }
+        sent = Some(total(edge.from, |it| it.records_out).saturating_add(sent.unwrap_or(0)));
+    }
+    Some(sent?.saturating_sub(total(operator, |it| it.records_in)))
+}
+
+#[cfg(test)]
+mod tests {
+    use proto_schemas::Edge;
+
+    use super::*;
+
+    fn counters(records: u64, busy: Option<f64>, idle: f64) -> Vec<Counters> {
+        vec![Counters {
+            records_in: records,
+            records_out: records,
+            busy,
+            idle,
+            ..Counters::default()
+        }]
+    }
+
+    fn between(before: Reading, after: Reading) -> Result<Window, Gap> {
+        let edges = vec![Edge { from: 0, to: 1, routing: Routing::Spread }];
+        window(&Job { edges, ..Job::default() }, &before, &after, Seconds(9.0))
+    }
+
+    #[test]
+    fn rates_follow_the_counters_own_clock_and_a_legacy_source_borrows_it() {
+        let window = between(
+            vec![counters(0, None, 0.0), counters(0, Some(0.0), 0.0)],
+            vec![counters(1000, None, 0.0), counters(800, Some(1600.0), 400.0)],
+        );
+        let [source, map] = &window.unwrap().operators[..] else { panic!("two operators") };
+        assert_eq!((source.input[0], &source.busy), (RecordsPerSec(500.0), &None));
+        assert_eq!((map.input[0], &map.busy), (RecordsPerSec(400.0), &Some(vec![Ratio(0.8)])));
+        assert_eq!(map.queued, Some(200));
+    }
+
+    #[test]
+    fn busy_time_that_goes_down_corrects_the_earlier_windows() {
+        let reading = |busy, idle| vec![counters(0, Some(busy), idle); 2];
+        let window = between(reading(4000.0, 0.0), reading(0.0, 5000.0)).unwrap();
+        assert_eq!(window.operators[1].busy, Some(vec![Ratio(-4.0)]));
+    }
+
+    #[test]
+    fn cached_counters_and_counters_that_began_again_give_no_rates() {
+        let reading = |records, idle| vec![counters(records, Some(0.0), idle); 2];
+        assert_eq!(between(reading(50, 1000.0), reading(50, 1000.0)), Err(Gap::Stale));
+        assert_eq!(between(reading(50, 1000.0), reading(10, 2000.0)), Err(Gap::FirstReading));
+    }
+}

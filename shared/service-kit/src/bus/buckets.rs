@@ -1,0 +1,118 @@
+//! Typed values in key-value buckets. Reads go to the stream's leader, so they are never stale.
+
+use anyhow::{Context, Result};
+use async_nats::HeaderMap;
+use async_nats::jetstream::message::PublishMessage;
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt};
+use proto_schemas::wire;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::{Bucket, Bus};
+use crate::telemetry::current_trace;
+
+const WRITE_ID: &str = "Tidegate-Write";
+
+/// A value, and the revision to name when swapping it.
+pub struct Stored<T> {
+    pub value: Option<T>,
+    pub revision: u64,
+}
+
+impl Bus {
+    pub async fn get<T: DeserializeOwned>(&self, bucket: Bucket, key: &str) -> Result<Stored<T>> {
+        let Some(message) = self.last_on(&bucket.stream(), &bucket.subject(key)).await? else {
+            return Ok(Stored { value: None, revision: 0 });
+        };
+        // An empty value marks a deleted key.
+        let value = (!message.payload.is_empty()).then(|| wire::decode(&message.payload));
+        let value =
+            value.transpose().with_context(|| format!("cannot read {}", message.subject))?;
+        Ok(Stored { value: value.map(|envelope| envelope.body), revision: message.sequence })
+    }
+
+    pub async fn values<T: DeserializeOwned>(&self, bucket: Bucket) -> Result<Vec<T>> {
+        self.read_stream(&bucket.stream(), bucket.subject(">")).await
+    }
+
+    pub async fn put<T: Serialize>(&self, bucket: Bucket, key: &str, value: &T) -> Result<()> {
+        self.write(bucket, key, value, PublishMessage::build()).await.map(drop)
+    }
+
+    /// Writes only on top of `revision`. Returns the new one, or `None` if another writer was first.
+    pub async fn swap<T: Serialize>(
+        &self,
+        bucket: Bucket,
+        key: &str,
+        value: &T,
+        revision: u64,
+    ) -> Result<Option<u64>> {
+        let id = self.client.new_inbox();
+        let message = PublishMessage::build()
+            .expected_last_subject_sequence(revision)
+            .header(WRITE_ID, id.as_str());
+        let error = match self.write(bucket, key, value, message).await {
+            Ok(revision) => return Ok(Some(revision)),
+            Err(error) => error,
+        };
+        // A write can succeed and lose its acknowledgement, so see whose value is there.
+        let is_ours =
+            |headers: &HeaderMap| headers.get(WRITE_ID).is_some_and(|it| it.as_str() == id);
+        match self.last_on(&bucket.stream(), &bucket.subject(key)).await? {
+            Some(last) if is_ours(&last.headers) => Ok(Some(last.sequence)),
+            Some(last) if last.sequence != revision => Ok(None),
+            _ => Err(error),
+        }
+    }
+
+    async fn write<T: Serialize>(
+        &self,
+        bucket: Bucket,
+        key: &str,
+        value: &T,
+        message: PublishMessage,
+    ) -> Result<u64> {
+        self.ensure_connected()?;
+        let subject = bucket.subject(key);
+        let message = message.payload(wire::encode(value, current_trace())?.into());
+        let stored = self.jetstream.send_publish(subject.clone(), message).await?.await;
+        Ok(stored.with_context(|| format!("cannot write {subject}"))?.sequence)
+    }
+
+    /// Removes a key without leaving a marker, and tells those who follow [`Bus::changed_keys`].
+    pub(crate) async fn remove(&self, bucket: Bucket, key: &str) -> Result<()> {
+        self.ensure_connected()?;
+        let stream = self.jetstream.get_stream_no_info(bucket.stream()).await?;
+        stream.purge().filter(bucket.subject(key)).await?;
+        self.client.publish(removal_subject(bucket, key), bytes::Bytes::new()).await?;
+        Ok(self.client.flush().await?)
+    }
+
+    pub(crate) async fn keys(&self, bucket: Bucket, pattern: &str) -> Result<Vec<String>> {
+        let stream = self.jetstream.get_stream_no_info(bucket.stream()).await?;
+        let subjects = stream.info_with_subjects(bucket.subject(pattern)).await?;
+        let prefix = bucket.subject("").len();
+        Ok(subjects.map_ok(|(subject, _)| subject[prefix..].to_owned()).try_collect().await?)
+    }
+
+    /// Each key as it is written (`true`) or removed (`false`). Expiry is not reported.
+    pub(crate) async fn changed_keys(
+        &self,
+        bucket: Bucket,
+        pattern: &str,
+    ) -> Result<BoxStream<'static, (String, bool)>> {
+        let follow = async |subject: String, present: bool| {
+            let prefix = subject.len() - pattern.len();
+            let messages = self.client.subscribe(subject).await?;
+            anyhow::Ok(messages.map(move |it| (it.subject[prefix..].to_owned(), present)).boxed())
+        };
+        let written = follow(bucket.subject(pattern), true).await?;
+        let removed = follow(removal_subject(bucket, pattern), false).await?;
+        Ok(futures::stream::select(written, removed).boxed())
+    }
+}
+
+fn removal_subject(bucket: Bucket, key: &str) -> String {
+    format!("tidegate.removed.{}.{key}", bucket.stream())
+}

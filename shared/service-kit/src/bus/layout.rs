@@ -1,0 +1,104 @@
+//! The streams and buckets that Tidegate keeps in JetStream, and their limits.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use async_nats::jetstream::stream::{Config, DiscardPolicy, StorageType};
+use proto_schemas::wire::Lane;
+
+use super::Bus;
+
+pub const MEMBER_TTL: Duration = Duration::from_secs(10);
+pub const LEARNED_KEPT: Duration = Duration::from_secs(30 * 86_400);
+
+#[derive(Clone, Copy, Debug)]
+pub enum Bucket {
+    Records,
+    Reservations,
+    Learned,
+    Members,
+}
+
+impl Bucket {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Records => "tidegate-records",
+            Self::Reservations => "tidegate-reservations",
+            Self::Learned => "tidegate-learned",
+            Self::Members => "tidegate-members",
+        }
+    }
+
+    pub(super) fn stream(self) -> String {
+        format!("KV_{}", self.name())
+    }
+
+    pub(super) fn subject(self, key: &str) -> String {
+        format!("$KV.{}.{key}", self.name())
+    }
+}
+
+pub(super) fn stream_of(lane: Lane) -> &'static str {
+    match lane {
+        Lane::Recent => "TIDEGATE_RECENT",
+        Lane::Latest => "TIDEGATE_LATEST",
+        Lane::Journal => "TIDEGATE_JOURNAL",
+        Lane::Request => unreachable!("requests are not kept"),
+    }
+}
+
+fn lane(lane: Lane, storage: StorageType, max_age: Duration, per_subject: i64) -> Config {
+    Config {
+        name: stream_of(lane).into(),
+        subjects: vec![format!("{}.>", lane.prefix())],
+        storage,
+        max_age,
+        max_messages_per_subject: per_subject,
+        ..Config::default()
+    }
+}
+
+/// A key-value bucket is a stream of this form, which any NATS client can open as a bucket.
+fn bucket(bucket: Bucket, storage: StorageType, max_age: Duration) -> Config {
+    Config {
+        name: bucket.stream(),
+        subjects: vec![bucket.subject(">")],
+        storage,
+        max_age,
+        max_messages_per_subject: 1,
+        discard: DiscardPolicy::New,
+        allow_rollup: true,
+        deny_delete: true,
+        ..Config::default()
+    }
+}
+
+impl Bus {
+    /// Creates whichever streams and buckets are missing.
+    pub async fn provision(&self) -> Result<()> {
+        use StorageType::{File, Memory};
+        const FOREVER: Duration = Duration::ZERO;
+        self.ensure_connected()?;
+        let layout = [
+            Config {
+                max_bytes: 128 << 20,
+                ..lane(Lane::Recent, Memory, Duration::from_secs(120), -1)
+            },
+            lane(Lane::Latest, Memory, Duration::from_secs(600), 1),
+            lane(Lane::Journal, File, FOREVER, 10_000),
+            bucket(Bucket::Records, File, FOREVER),
+            bucket(Bucket::Reservations, File, FOREVER),
+            bucket(Bucket::Learned, File, LEARNED_KEPT),
+            // Last, because replicas take it as the sign that the others exist.
+            bucket(Bucket::Members, Memory, MEMBER_TTL),
+        ];
+        for config in layout {
+            let name = config.name.clone();
+            let config = Config { num_replicas: self.replicas, ..config };
+            self.jetstream.get_or_create_stream(config).await.with_context(|| {
+                format!("cannot create the stream {name}; NATS must run with JetStream (`-js`)")
+            })?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,200 @@
+//! Typed messages over NATS.
+
+mod buckets;
+mod connection;
+mod layout;
+mod parts;
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use async_nats::jetstream::consumer::{AckPolicy, pull};
+use async_nats::jetstream::message::PublishMessage;
+use async_nats::jetstream::stream::LastRawMessageErrorKind;
+use async_nats::{Client, Subject, Subscriber, jetstream};
+pub use buckets::Stored;
+use futures::StreamExt;
+pub use layout::Bucket;
+pub(crate) use layout::{LEARNED_KEPT, MEMBER_TTL};
+use parts::Assembly;
+use proto_schemas::wire::{self, Envelope, Lane, Message};
+use proto_schemas::{Command, JournalEntry, Reply};
+use serde::de::DeserializeOwned;
+
+use crate::telemetry::current_trace;
+
+#[derive(Clone)]
+pub struct Bus {
+    client: Client,
+    jetstream: jetstream::Context,
+    replicas: usize,
+}
+
+/// Messages in the order that they were published.
+pub struct Subscription {
+    messages: Subscriber,
+    assembly: Assembly,
+}
+
+/// A message that has not been decoded, because most belong to another replica.
+pub struct Delivery {
+    subject: Subject,
+    payload: bytes::Bytes,
+    reply_to: Option<Subject>,
+}
+
+impl Bus {
+    /// Sends a message that the next one replaces, so no acknowledgement is awaited.
+    pub async fn publish<M: Message>(&self, message: &M) -> Result<()> {
+        self.ensure_connected()?;
+        let subject = Subject::from(M::subject(&message.key()));
+        let payload = wire::encode(message, current_trace())?;
+        for (headers, part) in parts::split(payload.into(), self.client.max_payload())? {
+            self.client.publish_with_headers(subject.clone(), headers, part).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn subscribe<M: Message>(&self) -> Result<Subscription> {
+        self.subscribe_to(M::subject("*")).await
+    }
+
+    /// Every kind of message in a lane, which keeps the order between kinds.
+    pub async fn subscribe_lane(&self, lane: Lane) -> Result<Subscription> {
+        self.subscribe_to(format!("{}.>", lane.prefix())).await
+    }
+
+    async fn subscribe_to(&self, subject: String) -> Result<Subscription> {
+        Ok(Subscription {
+            messages: self.client.subscribe(subject).await?,
+            assembly: Assembly::default(),
+        })
+    }
+
+    /// All that the bus still keeps for a key, or for `*`, oldest first.
+    pub async fn kept<M: Message>(&self, key: &str) -> Result<Vec<M>> {
+        self.read_stream(layout::stream_of(M::LANE), M::subject(key)).await
+    }
+
+    pub async fn latest<M: Message>(&self, key: &str) -> Result<Option<M>> {
+        let message = self.last_on(layout::stream_of(M::LANE), &M::subject(key)).await?;
+        Ok(message.map(|message| wire::decode(&message.payload)).transpose()?.map(|it| it.body))
+    }
+
+    /// Adds one target's entries to the journal, skipping those that it already has.
+    pub async fn append(&self, entries: &[JournalEntry]) -> Result<()> {
+        let Some(first) = entries.first() else { return Ok(()) };
+        let subject = JournalEntry::subject(&first.key());
+        let (mut sequence, mut number) = (0, 0);
+        if let Some(last) = self.last_on(layout::stream_of(Lane::Journal), &subject).await? {
+            sequence = last.sequence;
+            number = wire::decode::<JournalEntry>(&last.payload)?.body.number;
+        }
+        for entry in entries.iter().filter(|entry| entry.number > number) {
+            let message = PublishMessage::build()
+                .payload(wire::encode(entry, current_trace())?.into())
+                .expected_last_subject_sequence(sequence);
+            let stored = self.jetstream.send_publish(subject.clone(), message).await?.await;
+            sequence = stored.context("cannot write to the journal")?.sequence;
+        }
+        Ok(())
+    }
+
+    pub async fn command(&self, command: &Command) -> Result<Reply> {
+        let payload = wire::encode(command, current_trace())?;
+        let reply = self.client.request(Command::subject(&command.key()), payload.into()).await;
+        Ok(wire::decode(&reply.context("no reconfig-controller answers")?.payload)?.body)
+    }
+
+    pub async fn reply(&self, to: &Delivery, reply: &Reply) -> Result<()> {
+        let inbox = to.reply_to.clone().context("the command has no reply address")?;
+        Ok(self.client.publish(inbox, wire::encode(reply, current_trace())?.into()).await?)
+    }
+
+    /// The client would otherwise queue messages, and deliver them when they are out of date.
+    pub fn ensure_connected(&self) -> Result<()> {
+        if self.client.connection_state() != async_nats::connection::State::Connected {
+            bail!("NATS is not connected");
+        }
+        Ok(())
+    }
+
+    async fn last_on(
+        &self,
+        stream: &str,
+        subject: &str,
+    ) -> Result<Option<jetstream::message::StreamMessage>> {
+        self.ensure_connected()?;
+        let handle = self.jetstream.get_stream_no_info(stream).await?;
+        match handle.get_last_raw_message_by_subject(subject).await {
+            Ok(message) => Ok(Some(message)),
+            Err(error) if error.kind() == LastRawMessageErrorKind::NoMessageFound => Ok(None),
+            Err(error) => Err(error).with_context(|| format!("cannot read the stream {stream}")),
+        }
+    }
+
+    async fn read_stream<T: DeserializeOwned>(
+        &self,
+        stream: &str,
+        filter: String,
+    ) -> Result<Vec<T>> {
+        self.ensure_connected()?;
+        let config = pull::Config {
+            filter_subject: filter,
+            ack_policy: AckPolicy::None,
+            inactive_threshold: Duration::from_secs(10),
+            memory_storage: true,
+            num_replicas: 1,
+            ..pull::Config::default()
+        };
+        let reader = self.jetstream.create_consumer_on_stream(config, stream).await;
+        let reader = reader.with_context(|| format!("cannot read the stream {stream}"))?;
+        let (mut bodies, mut assembly) = (Vec::new(), Assembly::default());
+        let mut unread = reader.cached_info().num_pending;
+        while unread > 0 {
+            let mut batch = reader.fetch().max_messages(500).messages().await?;
+            unread = 0;
+            while let Some(message) = batch.next().await {
+                let message = message.map_err(anyhow::Error::from_boxed)?;
+                unread = message.info().map_err(anyhow::Error::from_boxed)?.pending;
+                let delivery = Delivery::assemble(&mut assembly, message.message);
+                bodies.extend(delivery.and_then(|it| it.decode()).map(|envelope| envelope.body));
+            }
+        }
+        Ok(bodies)
+    }
+}
+
+impl Subscription {
+    /// Fails only when the connection is closed for good.
+    pub async fn next(&mut self) -> Result<Delivery> {
+        loop {
+            let message = self.messages.next().await.context("the NATS connection is closed")?;
+            if let Some(delivery) = Delivery::assemble(&mut self.assembly, message) {
+                return Ok(delivery);
+            }
+        }
+    }
+}
+
+impl Delivery {
+    fn assemble(assembly: &mut Assembly, message: async_nats::Message) -> Option<Self> {
+        let payload = assembly.add(&message.subject, message.headers.as_ref(), message.payload)?;
+        Some(Self { subject: message.subject, payload, reply_to: message.reply })
+    }
+
+    pub fn key(&self) -> &str {
+        self.subject.rsplit('.').next().unwrap_or_default()
+    }
+
+    pub fn is<M: Message>(&self) -> bool {
+        *self.subject == M::subject(self.key())
+    }
+
+    /// A message that cannot be decoded is reported and dropped.
+    pub fn decode<T: DeserializeOwned>(&self) -> Option<Envelope<T>> {
+        let report =
+            |error: &wire::Error| tracing::warn!("dropped a message on {}: {error}", self.subject);
+        wire::decode(&self.payload).inspect_err(report).ok()
+    }
+}

@@ -1,0 +1,242 @@
+//! Laying variables and flags over the file, with errors that name where a mistake came from.
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use serde::Deserialize;
+use toml::{Table, Value};
+
+use super::{Cluster, Config, Endpoint, Mode, Nats, Policy};
+
+/// One setting from outside the file.
+#[derive(Clone)]
+pub struct Override {
+    /// The variable or flag, as the user wrote it.
+    origin: String,
+    /// Such as `lag_objective`, `nats_token` or `flink`.
+    key: String,
+    value: String,
+}
+
+impl Override {
+    pub fn flag(name: &str, value: &str) -> Self {
+        Self { origin: format!("--{name}"), key: name.replace('-', "_"), value: value.into() }
+    }
+
+    /// `None` for a variable that is empty or is not a setting.
+    pub fn variable(name: &str, value: &str) -> Option<Self> {
+        let key = name.strip_prefix("TIDEGATE_")?.to_lowercase();
+        // Kubernetes sets the last two kinds for every service whose name begins with "tidegate".
+        let foreign = key.starts_with("test_")
+            || key.split('_').any(|word| ["port", "service"].contains(&word));
+        (!foreign && key != "config" && !value.is_empty()).then(|| Self {
+            origin: name.into(),
+            key,
+            value: value.into(),
+        })
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct File {
+    data_dir: Option<PathBuf>,
+    listen: Option<SocketAddr>,
+    nats: Nats,
+    clusters: BTreeMap<String, Cluster>,
+    defaults: Policy,
+    jobs: BTreeMap<String, Policy>,
+}
+
+/// Later overrides win.
+pub fn load(file: Option<&Path>, overrides: &[Override]) -> Result<Config> {
+    let mut settings = file.map(read).transpose()?.unwrap_or_default();
+    let clusters = match overrides.iter().rfind(|it| it.key == "flink") {
+        Some(urls) => add_clusters(&mut settings, &urls.value).context(urls.origin.clone())?,
+        None => Vec::new(),
+    };
+    for setting in overrides.iter().filter(|it| it.key != "flink") {
+        apply(&mut settings, setting, &clusters).context(setting.origin.clone())?;
+    }
+    let mut file = resolve(settings)?;
+    if overrides.iter().any(|it| it.key == "mode") {
+        let ceiling: Mode = file.defaults.mode;
+        file.jobs.values_mut().for_each(|job| job.mode = job.mode.min(ceiling));
+    }
+    let File { data_dir, listen, nats, clusters, defaults, jobs } = file;
+    let data_dir = data_dir.or_else(default_data_dir).context("HOME is not set; use --data-dir")?;
+    Ok(Config { data_dir, listen, nats, clusters, defaults, jobs })
+}
+
+fn read(path: &Path) -> Result<Table> {
+    let text =
+        std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
+    // The parser's own report would print the line, which may hold a secret.
+    let locate = |error: toml::de::Error| {
+        let before = text.bytes().take(error.span().map_or(0, |span| span.start));
+        let line = 1 + before.filter(|byte| *byte == b'\n').count();
+        anyhow!("{}, line {line}: {}", path.display(), error.message())
+    };
+    toml::from_str::<File>(&text).map_err(locate)?;
+    let settings: Table = toml::from_str(&text).map_err(locate)?;
+    resolve(settings.clone()).with_context(|| path.display().to_string())?;
+    Ok(settings)
+}
+
+/// Returns the clusters' names. A URL that the file already has keeps its name and settings.
+fn add_clusters(settings: &mut Table, urls: &str) -> Result<Vec<String>> {
+    let mut names = Vec::new();
+    for url in urls.split(',') {
+        let endpoint = Endpoint::try_from(url.to_owned()).map_err(|error| anyhow!(error))?;
+        let known = resolve(settings.clone())?.clusters;
+        let known = known.into_iter().find(|(_, cluster)| cluster.flink.url == endpoint.url);
+        let name = known.map_or_else(|| endpoint.name(), |(name, _)| name);
+        section(settings, &["clusters", &name]).insert("flink".into(), url.into());
+        names.push(name);
+    }
+    Ok(names)
+}
+
+fn apply(settings: &mut Table, setting: &Override, clusters: &[String]) -> Result<()> {
+    let (sections, key): (Vec<Vec<&str>>, &str) =
+        match (setting.key.as_str(), setting.key.split_once('_')) {
+            (key @ ("data_dir" | "listen"), _) => (vec![vec![]], key),
+            ("nats", _) => (vec![vec!["nats"]], "url"),
+            (_, Some(("nats", key))) => (vec![vec!["nats"]], key),
+            (_, Some(("flink", key))) => {
+                (clusters.iter().map(|name| vec!["clusters", name]).collect(), key)
+            }
+            (key, _) => (vec![vec!["defaults"]], key),
+        };
+    ensure!(
+        !sections.is_empty(),
+        "it applies to the clusters in --flink or TIDEGATE_FLINK, and neither is set"
+    );
+    let mut attempt = |value: Value| {
+        for path in &sections {
+            section(settings, path).insert(key.into(), value.clone());
+        }
+        resolve(settings.clone()).map(drop)
+    };
+    // Text first, so that a password of digits stays text.
+    match (attempt(setting.value.as_str().into()), setting.value.parse::<Value>()) {
+        (Err(_), Ok(typed)) => attempt(typed),
+        (result, _) => result,
+    }
+}
+
+fn section<'a>(table: &'a mut Table, path: &[&str]) -> &'a mut Table {
+    path.iter().fold(table, |table, name| {
+        let inner = table.entry(*name).or_insert_with(|| Table::new().into());
+        inner.as_table_mut().expect("sections were checked to be tables")
+    })
+}
+
+/// Fills in each job from the defaults, and checks the result.
+fn resolve(mut settings: Table) -> Result<File> {
+    let defaults = section(&mut settings, &["defaults"]).clone();
+    for (_, job) in section(&mut settings, &["jobs"]).iter_mut() {
+        let mut merged = defaults.clone();
+        merged.extend(job.as_table().cloned().unwrap_or_default());
+        *job = merged.into();
+    }
+    let file: File =
+        settings.try_into().map_err(|error: toml::de::Error| anyhow!("{}", error.message()))?;
+    ensure!(
+        file.defaults.operators.is_empty(),
+        "`operators` belongs to one job: write [jobs.NAME.operators.OPERATOR]"
+    );
+    file.defaults.check().map_err(|rule| anyhow!(rule))?;
+    for (name, policy) in &file.jobs {
+        policy.check().map_err(|rule| anyhow!("in [jobs.{name:?}], {rule}"))?;
+    }
+    Ok(file)
+}
+
+fn default_data_dir() -> Option<PathBuf> {
+    let base = std::env::var_os("XDG_DATA_HOME").map(PathBuf::from);
+    Some(base.or_else(|| Some(std::env::home_dir()?.join(".local/share")))?.join("tidegate"))
+}
+
+#[cfg(test)]
+mod tests {
+    use proto_schemas::{Seconds, Target};
+
+    use super::*;
+
+    fn load_text(text: &str, variables: &[(&str, &str)]) -> Result<Config, String> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, text).unwrap();
+        let mut overrides = vec![Override::flag("data-dir", "data")];
+        overrides
+            .extend(variables.iter().filter_map(|(name, value)| Override::variable(name, value)));
+        load(Some(file.path()), &overrides).map_err(|error| format!("{error:#}"))
+    }
+
+    #[test]
+    fn a_job_overrides_variables_which_override_the_file() {
+        let text = "[defaults]\nlag_objective = '2min'\n[jobs.orders]\nrestarts_per_hour = 2";
+        let variables = [("TIDEGATE_LAG_OBJECTIVE", "5s"), ("TIDEGATE_RESTARTS_PER_HOUR", "7")];
+        let config = load_text(text, &variables).unwrap();
+        let orders = config.policy(&Target::new("prod", "orders"));
+        assert_eq!((orders.lag_objective, orders.restarts_per_hour), (Seconds(5.0), 2));
+        assert_eq!(config.policy(&Target::new("prod", "other")).restarts_per_hour, 7);
+    }
+
+    #[test]
+    fn a_mode_from_outside_the_file_caps_every_job() {
+        let config = load_text("[jobs.orders]\nmode = 'auto'", &[("TIDEGATE_MODE", "advise")]);
+        assert_eq!(config.unwrap().jobs["orders"].mode, Mode::Advise);
+    }
+
+    #[test]
+    fn a_file_saved_on_windows_reads_the_same() {
+        let config = load_text("\u{feff}[defaults]\r\nmode = 'auto'\r\n", &[]).unwrap();
+        assert_eq!(config.defaults.mode, Mode::Auto);
+    }
+
+    #[test]
+    fn each_mistake_is_named_with_its_place() {
+        let in_file = [
+            ("[defaults]\n\nlag_objectve = '5s'", "line 3: unknown field `lag_objectve`"),
+            ("[defaults]\nlag_objective = 60", "line 2: \"60\" is not a span of time"),
+            ("[jobs.a.operators.b]\nexlude = true", "unknown field `exlude`"),
+            ("[jobs.a]\nmin_parallelism = 9\nmax_parallelism = 2", "[jobs.\"a\"], min_parallelism"),
+            ("[clusters.a]\nflink = 'ftp://a'", "line 2: the scheme \"ftp\""),
+        ];
+        for (text, expected) in in_file {
+            let error = load_text(text, &[]).unwrap_err();
+            assert!(error.contains(expected), "{error}");
+        }
+        let in_variables = [
+            ("TIDEGATE_MOED", "auto", "TIDEGATE_MOED: unknown field `moed`"),
+            ("TIDEGATE_MODE", "automatic", "TIDEGATE_MODE: unknown variant `automatic`"),
+            ("TIDEGATE_TARGET_UTILISATION", "85", "must be from 0.1 to 0.95"),
+        ];
+        for (name, value, expected) in in_variables {
+            let error = load_text("", &[(name, value)]).unwrap_err();
+            assert!(error.contains(expected), "{error}");
+        }
+    }
+
+    #[test]
+    fn an_error_never_quotes_a_secret() {
+        for text in ["[nats]\ntoken = hunter2", "[nats]\ntoken = 20202"] {
+            let error = load_text(text, &[]).unwrap_err();
+            assert!(
+                error.contains("line 2") && !error.contains("hunter2") && !error.contains("20202")
+            );
+        }
+    }
+
+    #[test]
+    fn flink_variables_apply_to_the_clusters_named_outside_the_file() {
+        let variables = [("TIDEGATE_FLINK", "a:1,b:2"), ("TIDEGATE_FLINK_TOKEN", "123")];
+        let clusters =
+            load_text("[clusters.prod]\nflink = 'http://a:1'", &variables).unwrap().clusters;
+        assert_eq!(clusters.keys().collect::<Vec<_>>(), ["b:2", "prod"]);
+        assert!(clusters.values().all(|cluster| cluster.token.as_ref().unwrap().expose() == "123"));
+    }
+}

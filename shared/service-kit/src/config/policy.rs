@@ -1,0 +1,132 @@
+//! What the user wants for a job, and the limits that Tidegate must keep to.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+
+use proto_schemas::{Job, Operator, Seconds};
+use serde::Deserialize;
+
+use super::Freeze;
+use super::values::span;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Policy {
+    pub mode: Mode,
+    #[serde(deserialize_with = "span")]
+    pub lag_objective: Seconds,
+    pub scaler: ScalerKind,
+    pub target_utilisation: f64,
+    pub discriminator: DiscriminatorKind,
+    pub scale_threshold: u32,
+    pub partition_coefficient: f64,
+    pub min_parallelism: u32,
+    pub max_parallelism: Option<u32>,
+    /// By operator name or id.
+    pub operators: BTreeMap<String, Bounds>,
+    pub restarts_per_hour: u32,
+    pub freeze: Vec<Freeze>,
+    #[serde(deserialize_with = "span")]
+    pub stand_back: Seconds,
+    #[serde(deserialize_with = "span")]
+    pub apply_timeout: Seconds,
+    #[serde(deserialize_with = "span")]
+    pub verify_for: Seconds,
+}
+
+/// In order of how much Tidegate may do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    Advise,
+    Approve,
+    Auto,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ScalerKind {
+    Default,
+    Ds2,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum DiscriminatorKind {
+    Default,
+    Factors,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Bounds {
+    pub min_parallelism: Option<u32>,
+    pub max_parallelism: Option<u32>,
+    pub exclude: bool,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self {
+            mode: Mode::Advise,
+            lag_objective: Seconds(60.0),
+            scaler: ScalerKind::Default,
+            target_utilisation: 0.85,
+            discriminator: DiscriminatorKind::Default,
+            scale_threshold: 1,
+            partition_coefficient: 10.0,
+            min_parallelism: 1,
+            max_parallelism: None,
+            operators: BTreeMap::new(),
+            restarts_per_hour: 20,
+            freeze: Vec::new(),
+            stand_back: Seconds(1800.0),
+            apply_timeout: Seconds(300.0),
+            verify_for: Seconds(30.0),
+        }
+    }
+}
+
+impl Policy {
+    /// The parallelism that the user and the engine allow. It is never empty. An operator's own
+    /// bounds win over the job's, and the engine's limit over both.
+    pub fn bounds(&self, operator: &Operator) -> RangeInclusive<u32> {
+        let own = self.operators.get(&operator.id).or_else(|| self.operators.get(&operator.name));
+        let own = own.copied().unwrap_or_default();
+        if own.exclude {
+            return operator.parallelism..=operator.parallelism;
+        }
+        let of_job = self.max_parallelism.map(|most| most.max(own.min_parallelism.unwrap_or(1)));
+        let most = own.max_parallelism.or(of_job).unwrap_or(u32::MAX).min(operator.max_parallelism);
+        own.min_parallelism.unwrap_or(self.min_parallelism).min(most)..=most
+    }
+
+    /// An operator that has settings and is not in the job, which is likely a typing mistake.
+    pub fn unknown_operator(&self, job: &Job) -> Option<&str> {
+        let exists = |key: &str| job.operators.iter().any(|op| op.id == key || op.name == key);
+        self.operators.keys().map(String::as_str).find(|key| !exists(key))
+    }
+
+    pub(super) fn check(&self) -> Result<(), String> {
+        let ordered = |least: Option<u32>, most: Option<u32>| {
+            (1..=most.unwrap_or(u32::MAX)).contains(&least.unwrap_or(1))
+        };
+        let bounds_ordered = ordered(Some(self.min_parallelism), self.max_parallelism)
+            && self.operators.values().all(|it| ordered(it.min_parallelism, it.max_parallelism));
+        let rules = [
+            (self.lag_objective >= Seconds(1.0), "lag_objective must be at least 1s"),
+            (self.restarts_per_hour >= 1, "restarts_per_hour must be at least 1"),
+            (self.apply_timeout >= Seconds(1.0), "apply_timeout must be at least 1s"),
+            (
+                (0.1..=0.95).contains(&self.target_utilisation),
+                "target_utilisation must be from 0.1 to 0.95",
+            ),
+            (
+                (0.0..=1e6).contains(&self.partition_coefficient),
+                "partition_coefficient must be from 0 to 1e6",
+            ),
+            (bounds_ordered, "min_parallelism must be from 1 to max_parallelism"),
+        ];
+        rules.iter().find(|(holds, _)| !holds).map_or(Ok(()), |(_, rule)| Err(rule.to_string()))
+    }
+}

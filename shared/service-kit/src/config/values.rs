@@ -1,0 +1,63 @@
+//! The kinds of value that settings have.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use proto_schemas::Seconds;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+
+/// Reads a span such as `500ms`, `60s`, `5min`, `1h 30m` or `7d`.
+pub fn parse_span(text: &str) -> Result<Seconds, String> {
+    let days = jiff::SpanRelativeTo::days_are_24_hours();
+    match text.trim().parse::<jiff::Span>().and_then(|span| span.to_duration(days)) {
+        Ok(span) if !span.is_negative() => Ok(Seconds(span.as_secs_f64())),
+        _ => Err(format!("{text:?} is not a span of time such as \"60s\", \"5min\" or \"2h\"")),
+    }
+}
+
+pub(super) fn span<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Seconds, D::Error> {
+    let text = match toml::Value::deserialize(deserializer)? {
+        toml::Value::String(text) => text,
+        other => other.to_string(),
+    };
+    parse_span(&text).map_err(D::Error::custom)
+}
+
+/// Text that is never printed.
+#[derive(Clone, PartialEq)]
+pub struct Secret(String);
+
+impl Secret {
+    pub fn new(text: impl Into<String>) -> Self {
+        Self(text.into())
+    }
+
+    pub fn expose(&self) -> &str {
+        &self.0
+    }
+
+    /// A secret that is given in place, or else in a file.
+    pub fn or_file(given: &Option<Self>, file: &Option<PathBuf>) -> Result<Option<Self>> {
+        let (None, Some(path)) = (given, file) else { return Ok(given.clone()) };
+        let text = std::fs::read_to_string(path)
+            .with_context(|| format!("cannot read {}", path.display()))?;
+        Ok(Some(Self::new(text.trim_start_matches('\u{feff}').trim())))
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("<secret>")
+    }
+}
+
+impl<'de> Deserialize<'de> for Secret {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        // The usual error would quote the value.
+        String::deserialize(deserializer)
+            .map(Self)
+            .map_err(|_| D::Error::custom("expected text in quotes"))
+    }
+}

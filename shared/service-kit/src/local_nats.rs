@@ -1,0 +1,119 @@
+//! The `nats-server` that `tidegate up` runs when it is not given one.
+
+use std::fs::{self, DirBuilder, File};
+use std::net::TcpListener;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use rand::distr::{Alphanumeric, SampleString};
+use tokio::net::TcpStream;
+
+use crate::config::{Nats, Secret};
+use crate::process::Tethered;
+use crate::retry;
+
+const PROGRAM: &str = "nats-server";
+
+/// A server on a free loopback port, which admits only those who can read the data folder.
+pub struct LocalNats {
+    folder: PathBuf,
+    port: u16,
+    server: Tethered,
+    _lock: File,
+}
+
+impl LocalNats {
+    pub async fn start(data_dir: &Path) -> Result<Self> {
+        let folder = data_dir.join("nats");
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&folder)
+            .with_context(|| format!("cannot create {}", folder.display()))?;
+        let lock = File::create(folder.join("lock"))?;
+        if lock.try_lock().is_err() {
+            bail!(
+                "another `tidegate up` is using {}. Stop it, or choose another --data-dir",
+                data_dir.display()
+            );
+        }
+        // Before 2.10 the option is unknown, and the journal is synced every two minutes.
+        let sync = if version()?.contains(" v2.9.") { "" } else { "sync_interval: always" };
+        let port = TcpListener::bind("127.0.0.1:0")?.local_addr()?.port();
+        let token = Alphanumeric.sample_string(&mut rand::rng(), 40);
+        let settings = format!(
+            "listen: \"127.0.0.1:{port}\"\nauthorization {{ token: \"{token}\" }}\n\
+             jetstream {{\n  store_dir: \".\"\n  {sync}\n}}\n"
+        );
+        fs::write(folder.join("server.conf"), settings)?;
+        let server = launch(&folder, port).await?;
+        fs::write(folder.join("token"), token)?;
+        fs::write(folder.join("url"), format!("nats://127.0.0.1:{port}"))?;
+        Ok(Self { folder, port, server, _lock: lock })
+    }
+
+    /// How to reach the server that runs for this data folder.
+    pub fn address(data_dir: &Path) -> Result<Nats> {
+        let read = |name| fs::read_to_string(data_dir.join("nats").join(name));
+        let (url, token) =
+            read("url").and_then(|url| Ok((url, read("token")?))).with_context(|| {
+                format!(
+                    "no `tidegate up` is running with the data folder {}. Start one, or name its \
+                 folder with --data-dir or its bus with --nats",
+                    data_dir.display()
+                )
+            })?;
+        Ok(Nats { url: Some(Secret::new(url)), token: Some(Secret::new(token)), ..Nats::default() })
+    }
+
+    pub fn process_id(&self) -> Option<u32> {
+        self.server.id()
+    }
+
+    /// Waits for the server to die, and starts it again at the same address.
+    pub async fn revive(&mut self) -> Result<()> {
+        let status = self.server.ended().await?;
+        tracing::error!("{PROGRAM} ended ({status}); starting it again");
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        self.server = launch(&self.folder, self.port).await?;
+        Ok(())
+    }
+
+    pub async fn stop(mut self) -> Result<()> {
+        self.server.stop().await?;
+        Ok(fs::remove_file(self.folder.join("url"))?)
+    }
+}
+
+fn version() -> Result<String> {
+    let output = std::process::Command::new(PROGRAM).arg("--version").output().context(
+        "cannot run nats-server from PATH. Install it (`apt install nats-server`, \
+         `brew install nats-server`, or `go install github.com/nats-io/nats-server/v2@latest`), \
+         or name a running server with --nats",
+    )?;
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+async fn launch(folder: &Path, port: u16) -> Result<Tethered> {
+    let log = folder.join("server.log");
+    let mut server = Tethered::spawn(
+        Tethered::command(PROGRAM)
+            .args(["--config", "server.conf"])
+            .current_dir(folder)
+            .stdout(Stdio::null())
+            .stderr(File::create(&log)?),
+    )?;
+    let connect = || TcpStream::connect(("127.0.0.1", port));
+    tokio::select! {
+        listening = retry::within(Duration::from_secs(60), |_| true, connect) => {
+            listening.with_context(|| format!("{PROGRAM} does not listen; see {}", log.display()))?;
+        }
+        status = server.ended() => {
+            return Err(anyhow!("{PROGRAM} ended at once ({}); see {}", status?, log.display()));
+        }
+    }
+    Ok(server)
+}

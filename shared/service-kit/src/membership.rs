@@ -1,0 +1,122 @@
+//! Which replica of a service owns each target. This only spreads the work: safety comes from
+//! compare-and-swap on the target's record.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use futures::StreamExt;
+use tokio::sync::watch;
+use tokio::task::JoinHandle;
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::bus::{Bucket, Bus, MEMBER_TTL};
+
+const HEARTBEAT: Duration = Duration::from_secs(2);
+/// Shorter than the TTL, so a replica stops acting before the others take it for dead.
+const LEASE: Duration = MEMBER_TTL.saturating_sub(HEARTBEAT);
+
+#[derive(Clone)]
+struct Roll {
+    members: Vec<String>,
+    renewed: Instant,
+}
+
+#[derive(Clone)]
+pub struct Membership {
+    id: Arc<str>,
+    roll: watch::Receiver<Roll>,
+}
+
+/// Keeps a replica announced.
+pub struct Presence {
+    bus: Bus,
+    key: String,
+    heartbeat: JoinHandle<()>,
+}
+
+impl Membership {
+    pub async fn join(bus: &Bus, service: &'static str) -> Result<(Self, Presence)> {
+        let id = format!("{:012x}", rand::random::<u64>() >> 16);
+        let key = format!("{service}.{id}");
+        let everyone = format!("{service}.*");
+        let mut news = bus.changed_keys(Bucket::Members, &everyone).await?;
+        let (publish, roll) = watch::channel(renew(bus, &key, &everyone).await?);
+        let (own_bus, own_key) = (bus.clone(), key.clone());
+        let heartbeat = tokio::spawn(async move {
+            let mut beat = tokio::time::interval(HEARTBEAT);
+            beat.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+            let mut failing = false;
+            loop {
+                tokio::select! {
+                    _ = beat.tick() => {}
+                    Some((key, present)) = news.next() => {
+                        if publish.borrow().members.contains(&key) == present {
+                            continue;
+                        }
+                    }
+                }
+                let renewed = renew(&own_bus, &own_key, &everyone).await;
+                match (&renewed, failing) {
+                    (Err(error), false) => tracing::error!("{service} has lost the bus: {error:#}"),
+                    (Ok(_), true) => tracing::info!("{service} has the bus back"),
+                    _ => {}
+                }
+                failing = renewed.map(|roll| publish.send_replace(roll)).is_err();
+            }
+        });
+        Ok((Self { id: key.as_str().into(), roll }, Presence { bus: bus.clone(), key, heartbeat }))
+    }
+
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// Whether the bus has lately confirmed that this replica is a member.
+    pub fn is_live(&self) -> bool {
+        self.roll.borrow().renewed.elapsed() < LEASE
+    }
+
+    pub fn owns(&self, key: &str) -> bool {
+        self.is_live() && owner(&self.roll.borrow().members, key) == Some(self.id())
+    }
+}
+
+impl Presence {
+    /// Hands this replica's targets to the others at once.
+    pub async fn leave(self) -> Result<()> {
+        self.heartbeat.abort();
+        self.bus.remove(Bucket::Members, &self.key).await
+    }
+}
+
+async fn renew(bus: &Bus, key: &str, everyone: &str) -> Result<Roll> {
+    let renewed = Instant::now();
+    if bus.put(Bucket::Members, key, &()).await.is_err() {
+        // A restarted server has forgotten everything that it kept in memory.
+        bus.provision().await?;
+        bus.put(Bucket::Members, key, &()).await?;
+    }
+    Ok(Roll { members: bus.keys(Bucket::Members, everyone).await?, renewed })
+}
+
+/// Rendezvous hashing: when a member comes or goes, only its own share of the keys moves.
+fn owner<'a>(members: &'a [String], key: &str) -> Option<&'a str> {
+    let weight = |member: &&String| xxh3_64(format!("{member}\0{key}").as_bytes());
+    members.iter().max_by_key(weight).map(String::as_str)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keys_divide_evenly_and_only_a_leavers_keys_move() {
+        let members = ["a", "b", "c"].map(String::from);
+        let keys: Vec<_> = (0..3000).map(|number| format!("job-{number}")).collect();
+        let (of_leaver, of_others): (Vec<_>, Vec<_>) =
+            keys.iter().partition(|key| owner(&members, key) == Some("c"));
+        assert!((900..1100).contains(&of_leaver.len()));
+        assert!(of_others.iter().all(|key| owner(&members, key) == owner(&members[..2], key)));
+    }
+}

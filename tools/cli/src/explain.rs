@@ -1,0 +1,202 @@
+//! `tidegate explain`: the cause, the numbers behind it, and what to do.
+
+use anyhow::{Context, Result};
+use proto_schemas::{
+    Advice, Cause, Change, Diagnosis, Hold, Load, Operator, OperatorLoad, Origin, Pause, Rationale,
+    Rescale, Time, Wait, grouped,
+};
+use service_kit::bus::Bus;
+
+use crate::args::Format;
+use crate::fleet::{Fleet, JobView};
+use crate::output::{self, cell};
+
+pub async fn print(bus: &Bus, name: &str, format: Format) -> Result<()> {
+    let fleet = Fleet::read(bus).await?;
+    let target = fleet.target(name)?;
+    let job = fleet.jobs.iter().find(|job| job.target == *target);
+    let job = job.with_context(|| {
+        format!("no cluster lists {target} now; `tidegate history` has its past")
+    })?;
+    let cluster_error = fleet
+        .clusters
+        .iter()
+        .find(|it| it.cluster == target.cluster)
+        .and_then(|it| it.error.as_deref());
+    let text = paragraphs(job, cluster_error, fleet.pause_of_all).join("\n\n");
+    if !format.json {
+        return output::line(text);
+    }
+    output::json(&serde_json::json!({
+        "target": target,
+        "ended": job.ended,
+        "stale": job.stale,
+        "diagnosis": job.diagnosis,
+        "advice": job.advice,
+        "change": job.record.open,
+        "waiting": job.record.waiting,
+        "last_change": job.record.last,
+        "setting": plan(job).map(|(rescale, ..)| rescale.setting()),
+        "text": text,
+    }))
+}
+
+fn paragraphs(
+    job: &JobView,
+    cluster_error: Option<&str>,
+    pause_of_all: Option<Pause>,
+) -> Vec<String> {
+    let mut text = Vec::from_iter(
+        cluster_error.map(|error| format!("Cluster {}: {error}", job.target.cluster)),
+    );
+    match (&job.ended, &job.diagnosis) {
+        (Some(state), _) => {
+            text.push(format!("{} has ended ({state}), so Tidegate leaves it alone.", job.target))
+        }
+        (_, None) => text.push(format!("{} has no diagnosis yet.", job.target)),
+        (_, Some(diagnosis)) => {
+            let age = if job.stale {
+                format!(" (as of {}; nothing is changed on stale metrics)", diagnosis.at)
+            } else {
+                String::new()
+            };
+            text.push(format!(
+                "{}: {}{age}\n{}",
+                job.target,
+                diagnosis.cause.label(),
+                diagnosis.cause
+            ));
+            text.extend(diagnosis.load.iter().flat_map(|load| numbers(diagnosis, load)));
+            text.extend(advice(job));
+            text.extend(restraints(job, diagnosis, pause_of_all));
+        }
+    }
+    text.extend(
+        job.record.last.iter().map(|change| format!("Last change, at {}: {change}", change.since)),
+    );
+    text
+}
+
+fn numbers(diagnosis: &Diagnosis, load: &Load) -> [String; 2] {
+    let mut summary = format!(
+        "Over the last {}, {} arrived and {} were processed. ",
+        load.window, load.arrival, load.throughput
+    );
+    summary += &match load.backlog.zip(load.lag) {
+        Some((backlog, lag)) => {
+            format!(
+                "{} records wait. Lag is {lag}, against an objective of {}.",
+                grouped(backlog),
+                diagnosis.objective
+            )
+        }
+        None => {
+            "No source reports a backlog, so lag is unknown and the job is scaled on utilisation."
+                .into()
+        }
+    };
+    let operators = || diagnosis.job.operators.iter().zip(&load.operators);
+    let row = |(operator, own): (&Operator, &OperatorLoad)| {
+        let capacity = own.service_time.filter(|it| it.is_within(0.5)).and_then(|service| {
+            Some(format!(
+                "{} ±{:.0}%",
+                service.rate()?,
+                100.0 * service.error.over(service.likely)?
+            ))
+        });
+        let instances = operator.parallelism.to_string();
+        [
+            operator.name.clone(),
+            instances,
+            own.demand.to_string(),
+            cell(own.busy),
+            own.backpressured.to_string(),
+            cell(capacity),
+        ]
+    };
+    let header = ["OPERATOR", "INSTANCES", "DEMAND", "BUSY", "BACKPRESSURED", "CAPACITY OF ONE"];
+    let mut table = output::table(header, operators().map(row));
+    for (operator, own) in operators().filter(|(_, own)| own.spread.hot_share.is_some()) {
+        if let Some(factor) = own.partition_factor.filter(|factor| factor.fires()) {
+            table += &format!(
+                "\nImbalance adds about {:.1} ms to a record's wait at \"{}\". Flink does not report how \
+                 arrival gaps and service times vary, so both coefficients of variation are taken as 1.",
+                factor.extra_wait.0 * 1000.0,
+                operator.name
+            );
+        }
+    }
+    [summary, table]
+}
+
+/// The rescale that is under way or advised, with its freshest rationale and its change.
+fn plan(job: &JobView) -> Option<(&Rescale, Option<&Rationale>, Option<&Change>)> {
+    match (&job.record.open, &job.advice) {
+        (Some(open), Some(Advice::Propose(proposal)))
+            if proposal.rescale == open.rescale && open.stage.is_pending() =>
+        {
+            Some((&open.rescale, Some(&proposal.rationale), Some(open)))
+        }
+        (Some(open), _) => Some((&open.rescale, open.rationale(), Some(open))),
+        (None, Some(Advice::Propose(proposal))) => {
+            Some((&proposal.rescale, Some(&proposal.rationale), None))
+        }
+        (None, _) => None,
+    }
+}
+
+fn advice(job: &JobView) -> Option<String> {
+    let Some((rescale, rationale, change)) = plan(job) else {
+        return match job.advice.as_ref()? {
+            Advice::Hold(Hold::NoMetrics { .. }) => {
+                Some("No change: Tidegate holds until it has steady metrics.".into())
+            }
+            Advice::Hold(hold) => Some(format!("No change: {hold}")),
+            Advice::Propose(_) => None,
+        };
+    };
+    let purpose = rationale
+        .map(|it| it.motive.to_string())
+        .or(change.map(|it| it.origin.to_string()))
+        .unwrap_or_default();
+    let mut lines = vec![match change {
+        Some(change) => format!("Change {}, {}: {rescale}, {purpose}.", change.id, change.stage),
+        None => format!("Advice: {rescale}, {purpose}."),
+    }];
+    lines.extend(rationale.map(|it| format!("Predicted: {}", it.prediction)));
+    lines.extend(rationale.and_then(|it| it.limit.as_ref()).map(ToString::to_string));
+    lines.extend(change.and_then(|it| it.effect).map(|effect| format!("Observed: {effect}")));
+    lines.extend(change.and_then(|it| it.reason.as_ref()).map(ToString::to_string));
+    match (&job.record.waiting, change) {
+        (Some(Wait::Approval), Some(change)) => {
+            lines.push(format!("To let it go ahead: tidegate approve {}", change.id))
+        }
+        (
+            Some(Wait::Obstacle { .. } | Wait::Paused { .. } | Wait::StandingBack { .. }) | None,
+            _,
+        ) => {}
+        (Some(wait), _) => lines.push(wait.to_string()),
+    }
+    if !change.is_some_and(|it| it.reason.is_some() || it.origin == Origin::Repair) {
+        lines.push(format!(
+            "To apply it by hand, or keep it across a redeployment, set:\n  {}",
+            rescale.setting()
+        ));
+    }
+    Some(lines.join("\n"))
+}
+
+/// What would stop a change, whether or not one is wanted now.
+fn restraints(job: &JobView, diagnosis: &Diagnosis, pause_of_all: Option<Pause>) -> Vec<String> {
+    if matches!(diagnosis.cause, Cause::NotEnoughData { gap: proto_schemas::Gap::Batch }) {
+        return Vec::new();
+    }
+    let obstacles = diagnosis.job.obstacles.iter().map(|&obstacle| Wait::Obstacle { obstacle });
+    let pause = job.record.pause.or(pause_of_all).map(|Pause { until }| Wait::Paused { until });
+    let standing_back = job.record.standing_back_until.filter(|until| Time::now() < *until);
+    obstacles
+        .chain(pause)
+        .chain(standing_back.map(|until| Wait::StandingBack { until }))
+        .map(|wait| wait.to_string())
+        .collect()
+}

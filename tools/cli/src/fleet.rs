@@ -1,0 +1,115 @@
+//! The latest word on every cluster and job, read from the bus.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, bail};
+use proto_schemas::{
+    Advice, Change, ClusterSnapshot, Diagnosis, Listing, Pause, Record, Target, Time, Verdict,
+    is_stale,
+};
+use serde::Serialize;
+use service_kit::bus::{Bucket, Bus};
+
+pub struct Fleet {
+    pub clusters: Vec<ClusterSnapshot>,
+    pub jobs: Vec<JobView>,
+    pub pause_of_all: Option<Pause>,
+    /// Jobs that have a record and are not listed by any cluster now.
+    departed: Vec<Record>,
+}
+
+#[derive(Serialize)]
+pub struct JobView {
+    pub target: Target,
+    /// The state that the job ended in.
+    pub ended: Option<String>,
+    /// The diagnosis is too old to describe the job now.
+    pub stale: bool,
+    pub diagnosis: Option<Diagnosis>,
+    pub advice: Option<Advice>,
+    pub record: Record,
+}
+
+impl Fleet {
+    pub async fn read(bus: &Bus) -> Result<Self> {
+        let (mut clusters, diagnoses, verdicts, records) = futures::try_join!(
+            bus.kept::<ClusterSnapshot>("*"),
+            bus.kept::<Diagnosis>("*"),
+            bus.kept::<Verdict>("*"),
+            bus.values::<Record>(Bucket::Records),
+        )?;
+        let now = Time::now();
+        let mut diagnoses: BTreeMap<_, _> =
+            diagnoses.into_iter().map(|it| (it.target.clone(), it)).collect();
+        let mut verdicts: BTreeMap<_, _> =
+            verdicts.into_iter().map(|it| (it.target, it.advice)).collect();
+        let mut records: BTreeMap<_, _> =
+            records.into_iter().map(|it| (it.target.clone(), it)).collect();
+        clusters.sort_by(|a, b| a.cluster.cmp(&b.cluster));
+        for cluster in clusters.iter_mut().filter(|it| is_stale(it.at, it.period, now)) {
+            cluster.error =
+                Some(format!("no metrics-collector has reported on it since {}", cluster.at));
+        }
+        let listings = clusters
+            .iter()
+            .flat_map(|it| it.jobs.iter().map(|job| (Target::new(&it.cluster, &job.name), job)));
+        let view = |(target, listing): (Target, &Listing)| {
+            let diagnosis = diagnoses
+                .remove(&target)
+                .filter(|it| listing.ended.is_none() && it.job.run.id == listing.run_id);
+            let mut record = records.remove(&Some(target.clone())).unwrap_or_default();
+            record.pause = record.pause_at(now);
+            JobView {
+                ended: listing.ended.clone(),
+                stale: diagnosis.as_ref().is_some_and(|it| is_stale(it.at, it.period, now)),
+                advice: verdicts.remove(&target).filter(|_| diagnosis.is_some()),
+                diagnosis,
+                record,
+                target,
+            }
+        };
+        let mut jobs: Vec<_> = listings.map(view).collect();
+        jobs.sort_by(|a, b| (a.ended.is_some(), &a.target).cmp(&(b.ended.is_some(), &b.target)));
+        let pause_of_all = records.remove(&None).and_then(|record| record.pause_at(now));
+        Ok(Self { clusters, jobs, pause_of_all, departed: records.into_values().collect() })
+    }
+
+    /// The job that `NAME` or `CLUSTER/NAME` means.
+    pub fn target(&self, name: &str) -> Result<&Target> {
+        let known = || {
+            self.jobs
+                .iter()
+                .map(|job| &job.target)
+                .chain(self.departed.iter().flat_map(|it| &it.target))
+        };
+        let tests: [&dyn Fn(&&Target) -> bool; 3] =
+            [&|target| target.to_string() == name, &|target| target.name == name, &|target| {
+                target.name.rsplit_once('#').is_some_and(|(plain, _)| plain == name)
+            }];
+        let matches = tests
+            .iter()
+            .map(|test| known().filter(test).collect::<Vec<_>>())
+            .find(|it| !it.is_empty());
+        let list = |targets: Vec<&Target>| {
+            targets.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
+        };
+        match matches {
+            Some(one) if one.len() == 1 => Ok(one[0]),
+            Some(several) => bail!("{name:?} could be any of {}", list(several)),
+            None if known().next().is_none() => {
+                bail!("there is no job {name:?}; `tidegate status` says why none is known")
+            }
+            None => bail!(
+                "there is no job {name:?}; the jobs include {}",
+                list(known().take(10).collect())
+            ),
+        }
+    }
+
+    /// The target whose open or latest change has this id.
+    pub fn target_of_change(&self, id: &str) -> Option<&Target> {
+        let mut records = self.jobs.iter().map(|job| &job.record).chain(&self.departed);
+        let has = |change: &Option<Change>| change.as_ref().is_some_and(|change| change.id == id);
+        records.find(|record| has(&record.open) || has(&record.last))?.target.as_ref()
+    }
+}

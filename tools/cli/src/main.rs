@@ -1,0 +1,63 @@
+//! The `tidegate` command.
+
+mod args;
+mod doctor;
+mod explain;
+mod fleet;
+mod history;
+mod orders;
+mod output;
+mod serve;
+mod status;
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Result;
+use args::{Args, Command};
+use clap::Parser;
+use service_kit::bus::Bus;
+use service_kit::config::Config;
+use service_kit::local_nats::LocalNats;
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    match run(Args::parse()).await {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) if output::is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn run(args: Args) -> Result<()> {
+    let config = args.config()?;
+    let bus = || connect(&config);
+    match args.command {
+        Command::Up(_) => serve::up(config).await,
+        Command::Serve { service, .. } => serve::one(config, service).await,
+        Command::Status(format) => status::print(&bus().await?, format).await,
+        Command::Explain { target, format } => explain::print(&bus().await?, &target, format).await,
+        Command::History(query) => history::print(&bus().await?, query).await,
+        Command::Approve { id } => orders::approve(&bus().await?, id).await,
+        Command::Revert { id } => orders::revert(&bus().await?, id).await,
+        Command::Pause { target, span } => orders::pause(&bus().await?, target, span).await,
+        Command::Resume { target } => orders::resume(&bus().await?, target).await,
+        Command::Doctor { format, .. } if config.clusters.is_empty() => {
+            doctor::print(doctor::from_bus(&bus().await?, &config).await?, format)
+        }
+        Command::Doctor { format, .. } => {
+            doctor::print(doctor::from_clusters(&config).await, format)
+        }
+    }
+}
+
+/// The bus that the settings name, or else the one that `tidegate up` runs for the data folder.
+async fn connect(config: &Config) -> Result<Bus> {
+    match config.nats.url {
+        Some(_) => Bus::connect(&config.nats, Duration::ZERO).await,
+        None => Bus::connect(&LocalNats::address(&config.data_dir)?, Duration::ZERO).await,
+    }
+}

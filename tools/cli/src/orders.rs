@@ -1,0 +1,59 @@
+//! `tidegate approve`, `revert`, `pause` and `resume`.
+
+use anyhow::{Result, anyhow, ensure};
+use proto_schemas::{Command, Event, JournalEntry, Order, Seconds, Target};
+use service_kit::bus::Bus;
+
+use crate::fleet::Fleet;
+use crate::output;
+
+pub async fn approve(bus: &Bus, id: String) -> Result<()> {
+    send(bus, Some(target_of_change(bus, &id).await?), Order::Approve { id }).await
+}
+
+pub async fn revert(bus: &Bus, id: String) -> Result<()> {
+    send(bus, Some(target_of_change(bus, &id).await?), Order::Revert { id }).await
+}
+
+pub async fn pause(bus: &Bus, name: Option<String>, span: Option<Seconds>) -> Result<()> {
+    let fleet = Fleet::read(bus).await?;
+    send(bus, name.map(|name| fleet.target(&name).cloned()).transpose()?, Order::Pause { span })
+        .await
+}
+
+pub async fn resume(bus: &Bus, name: Option<String>) -> Result<()> {
+    let fleet = Fleet::read(bus).await?;
+    let target = name.map(|name| fleet.target(&name).cloned()).transpose()?;
+    send(bus, target.clone(), Order::Resume).await?;
+    if target.is_some() {
+        let reminder = "All jobs are still paused. `tidegate resume` without a name ends that.";
+        return fleet.pause_of_all.map_or(Ok(()), |_| output::line(reminder));
+    }
+    let mut paused = fleet.jobs.iter().filter(|job| job.record.pause.is_some());
+    paused.try_for_each(|job| {
+        output::line(format!("{} has a pause of its own. Name it to end that.", job.target))
+    })
+}
+
+async fn send(bus: &Bus, target: Option<Target>, order: Order) -> Result<()> {
+    let scope = target.as_ref().map_or("All jobs".into(), ToString::to_string);
+    let reply = bus.command(&Command { target, order }).await?;
+    ensure!(reply.accepted, "{scope}: {}", reply.message);
+    output::line(format!("{scope}: {}", reply.message))
+}
+
+async fn target_of_change(bus: &Bus, id: &str) -> Result<Target> {
+    if let Some(target) = Fleet::read(bus).await?.target_of_change(id) {
+        return Ok(target.clone());
+    }
+    let last_word = bus.kept::<JournalEntry>("*").await?.into_iter().rev().find_map(|entry| {
+        match entry.event {
+            Event::Change(change) if change.id == id => Some(change),
+            _ => None,
+        }
+    });
+    Err(match last_word {
+        Some(change) => anyhow!("{id} is neither open nor its job's latest change. {change}"),
+        None => anyhow!("no change has the id {id:?}; `tidegate history` lists them"),
+    })
+}

@@ -1,0 +1,110 @@
+//! `tidegate status`.
+
+use anyhow::Result;
+use proto_schemas::{Change, Obstacle, Pause, RecordsPerSec, Seconds, Stage, Target, Wait};
+use serde::Serialize;
+use service_kit::bus::Bus;
+
+use crate::args::Format;
+use crate::fleet::{Fleet, JobView};
+use crate::output::{self, cell};
+
+#[derive(Serialize)]
+struct Row<'a> {
+    target: &'a Target,
+    state: &'a str,
+    lag: Option<Seconds>,
+    objective: Option<Seconds>,
+    arrival: Option<RecordsPerSec>,
+    slots: Option<u32>,
+    obstacles: &'a [Obstacle],
+    pause: Option<Pause>,
+    change: Option<&'a Change>,
+    waiting: Option<&'a Wait>,
+}
+
+pub async fn print(bus: &Bus, format: Format) -> Result<()> {
+    let fleet = Fleet::read(bus).await?;
+    let rows: Vec<_> = fleet.jobs.iter().map(row).collect();
+    if format.json {
+        let clusters = fleet.clusters.iter().map(
+            |it| serde_json::json!({"name": it.cluster, "error": it.error, "slots": it.slots}),
+        );
+        return output::json(
+            &serde_json::json!({"clusters": clusters.collect::<Vec<_>>(), "pause": fleet.pause_of_all, "jobs": rows}),
+        );
+    }
+    if rows.is_empty() {
+        output::line(if fleet.clusters.is_empty() {
+            "No metrics-collector has reported yet."
+        } else {
+            "No jobs are known."
+        })?;
+    } else {
+        let cells = |row: &Row| {
+            let Row { target, state, lag, objective, arrival, slots, .. } = *row;
+            [
+                target.to_string(),
+                state.into(),
+                cell(lag),
+                cell(objective),
+                cell(arrival),
+                cell(slots),
+                change(row),
+            ]
+        };
+        output::line(output::table(
+            ["JOB", "STATE", "LAG", "OBJECTIVE", "ARRIVING", "SLOTS", "CHANGE"],
+            rows.iter().map(cells),
+        ))?;
+    }
+    if let Some(Pause { until }) = fleet.pause_of_all {
+        output::line(format!("All jobs: {}", Wait::Paused { until }))?;
+    }
+    for cluster in &fleet.clusters {
+        cluster
+            .error
+            .iter()
+            .try_for_each(|error| output::line(format!("Cluster {}: {error}", cluster.cluster)))?;
+    }
+    Ok(())
+}
+
+fn row(job: &JobView) -> Row<'_> {
+    let diagnosis = job.diagnosis.as_ref().filter(|_| !job.stale);
+    let load = diagnosis.and_then(|it| it.load.as_ref());
+    let otherwise = if job.stale { "stale" } else { "not enough data" };
+    Row {
+        target: &job.target,
+        state: job.ended.as_deref().or(diagnosis.map(|it| it.cause.label())).unwrap_or(otherwise),
+        lag: load.and_then(|load| load.lag),
+        objective: diagnosis.map(|it| it.objective),
+        arrival: load.map(|load| load.arrival),
+        slots: diagnosis.map(|it| it.job.slots()).filter(|slots| *slots > 0),
+        obstacles: diagnosis.map_or(&[], |it| &it.job.obstacles),
+        pause: job.record.pause,
+        change: job.record.open.as_ref(),
+        waiting: job.record.waiting.as_ref(),
+    }
+}
+
+fn change(row: &Row) -> String {
+    let change = row.change.map(|change| {
+        let stage = match row.waiting {
+            Some(Wait::AdviseMode | Wait::Obstacle { .. }) => "advised".into(),
+            Some(Wait::Approval) => "awaits approval".into(),
+            Some(_) if change.stage != Stage::Verifying => format!("{}, waiting", change.stage),
+            _ => change.stage.to_string(),
+        };
+        format!(
+            "{} {stage}: slots {} → {}",
+            change.id, change.rescale.slots_from, change.rescale.slots_to
+        )
+    });
+    let notes = [
+        change,
+        row.pause.map(|_| "paused".into()),
+        row.obstacles.first().map(|_| "advice only".into()),
+    ];
+    cell(notes.into_iter().flatten().reduce(|all, note| format!("{all}; {note}")))
+}

@@ -1,0 +1,104 @@
+//! `make demo`: Tidegate scales a real Flink job while its load rises and falls.
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use proto_schemas::{Event, Seconds, Stage, Time, grouped};
+use service_kit::process::cancelled_by_signal;
+use testbed::{Flink, Setup, Submitted, Tidegate, Workload};
+
+const SCHEDULE: &str = "400:25,2000:75,400:90";
+const OBJECTIVE: Seconds = Seconds(5.0);
+const STATUS_EVERY: Seconds = Seconds(10.0);
+
+#[tokio::main]
+async fn main() -> Result<()> {
+    let interrupted = cancelled_by_signal()?;
+    println!("Starting a local Flink cluster.");
+    let Some(flink) =
+        interrupted.run_until_cancelled(Flink::start(Setup::tuned())).await.transpose()?
+    else {
+        return Ok(());
+    };
+    let mut tidegate = Tidegate::new("")?;
+    let result = interrupted.run_until_cancelled(show(&flink, &mut tidegate)).await;
+    println!("Stopping Tidegate, NATS and Flink.");
+    tidegate.stop().await?;
+    flink.stop().await?;
+    result.unwrap_or(Ok(()))
+}
+
+async fn show(flink: &Flink, tidegate: &mut Tidegate) -> Result<()> {
+    let objective = format!("{}s", OBJECTIVE.0);
+    let arguments = ["--flink", &flink.url, "--mode", "auto", "--lag-objective", &objective];
+    println!("$ tidegate up {}", arguments.join(" "));
+    tidegate.start(&arguments).await?;
+    let job = Workload::new(SCHEDULE).submit(flink).await?;
+    println!(
+        "The job \"orders\" gets 400 records a second, 2,000 from 0:25, and 400 again from 1:40."
+    );
+    println!("Flink's page is at {}. To look around, run in another terminal:", flink.url);
+    println!("  target/release/tidegate --data-dir {} status\n", tidegate.folder().display());
+    let peak_slots = narrate(tidegate, &job).await?;
+
+    let audit = job.audit(Seconds::ZERO, OBJECTIVE, 20).await?;
+    println!("\nSummary, from the job's own records:");
+    let counted =
+        if audit.is_exact() { "each counted exactly once" } else { "NOT all counted exactly once" };
+    println!("  {} records, {counted}", grouped(audit.records));
+    println!("  {} rescales", audit.restarts);
+    println!("  a peak lag of {}, against an objective of {OBJECTIVE}", Seconds(audit.peak_lag));
+    let fixed = (job.ends - job.starts).0 * peak_slots as f64;
+    println!(
+        "  {:.0} slot-seconds, where a fixed {peak_slots} slots would take {fixed:.0}",
+        audit.slot_seconds
+    );
+    ensure!(audit.is_exact(), "the counts are wrong: {audit:?}");
+    Ok(())
+}
+
+/// Prints each decision as it is journalled, and the job's state in between. Returns the most slots held.
+async fn narrate(tidegate: &Tidegate, job: &Submitted) -> Result<u64> {
+    let clock = |at: Time| {
+        let seconds = (at - job.starts).duration().as_secs();
+        format!("{}:{:02}", seconds / 60, seconds % 60)
+    };
+    let (mut told, mut peak_slots, mut next_status) = (0, 0, job.starts + Seconds(5.0));
+    while Time::now() < job.ends {
+        tokio::time::sleep(Duration::from_millis(500)).await;
+        for entry in tidegate.journal().await?.into_iter().skip(told) {
+            told += 1;
+            match &entry.event {
+                Event::Change(change) if change.stage == Stage::Proposed => {
+                    println!("\n{}  {change}", clock(entry.at));
+                    change
+                        .rationale()
+                        .iter()
+                        .for_each(|why| println!("      Predicted: {}", why.prediction));
+                }
+                Event::Change(change) if !change.stage.is_final() => {
+                    println!("{}  {} {}", clock(entry.at), change.id, change.stage)
+                }
+                event => println!("{}  {event}", clock(entry.at)),
+            }
+        }
+        if Time::now() >= next_status {
+            next_status = next_status + STATUS_EVERY;
+            let status = &tidegate.json(&["status"]).await?["jobs"][0];
+            let figures = status["arrival"]
+                .as_f64()
+                .zip(status["lag"].as_f64())
+                .zip(status["slots"].as_u64());
+            if let (Some(((arrival, lag), slots)), Some(state)) =
+                (figures, status["state"].as_str())
+            {
+                println!(
+                    "{}    {arrival:>5.0}/s arriving   lag {lag:.1} s   slots {slots}   {state}",
+                    clock(Time::now())
+                );
+                peak_slots = peak_slots.max(slots);
+            }
+        }
+    }
+    Ok(peak_slots)
+}

@@ -1,0 +1,208 @@
+//! A session cluster of unmodified Flink: one JobManager and one TaskManager.
+
+use std::fs::{self, File};
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use reqwest::Method;
+use serde_json::{Value, json};
+use service_kit::process::Tethered;
+use tempfile::TempDir;
+
+use crate::{eventually, fetched, free_port};
+
+const JOB_MANAGER: &str = "org.apache.flink.runtime.entrypoint.StandaloneSessionClusterEntrypoint";
+const TASK_MANAGER: &str = "org.apache.flink.runtime.taskexecutor.TaskManagerRunner";
+
+/// What Flink's start scripts would work out, and addresses that keep it on loopback.
+const BASE: &str = "\
+jobmanager.rpc.address: 127.0.0.1
+jobmanager.bind-host: 127.0.0.1
+rest.address: 127.0.0.1
+rest.bind-address: 127.0.0.1
+taskmanager.host: 127.0.0.1
+taskmanager.bind-host: 127.0.0.1
+taskmanager.cpu.cores: 1
+taskmanager.memory.task.heap.size: 384m
+taskmanager.memory.task.off-heap.size: 0m
+taskmanager.memory.managed.size: 64m
+taskmanager.memory.network.min: 128m
+taskmanager.memory.network.max: 128m
+taskmanager.memory.framework.heap.size: 128m
+taskmanager.memory.framework.off-heap.size: 128m
+taskmanager.memory.jvm-metaspace.size: 256m
+taskmanager.memory.jvm-overhead.min: 192m
+taskmanager.memory.jvm-overhead.max: 192m
+";
+
+#[derive(Clone)]
+pub struct Setup {
+    /// 1 for Flink 1.20, or 2.
+    pub major: u8,
+    pub slots: u32,
+    /// Lines of Flink configuration.
+    pub settings: Vec<String>,
+}
+
+impl Setup {
+    /// The adaptive scheduler, and all else at Flink's defaults.
+    pub fn stock() -> Self {
+        Self { major: 2, slots: 16, settings: vec!["jobmanager.scheduler: adaptive".into()] }
+    }
+
+    /// As `tidegate doctor` advises for an objective of a few seconds.
+    pub fn tuned() -> Self {
+        Self::stock().with(&[
+            "jobmanager.adaptive-scheduler.scaling-interval.min: 0s",
+            "jobmanager.adaptive-scheduler.resource-stabilization-timeout: 5s",
+            "metrics.fetcher.update-interval: 1s",
+            "web.refresh-interval: 500ms",
+        ])
+    }
+
+    pub fn with(mut self, settings: &[&str]) -> Self {
+        self.settings.extend(settings.iter().map(ToString::to_string));
+        self
+    }
+}
+
+pub struct Flink {
+    pub url: String,
+    http: reqwest::Client,
+    /// The TaskManager, then the JobManager.
+    processes: Vec<Tethered>,
+    folder: TempDir,
+}
+
+impl Flink {
+    pub async fn start(setup: Setup) -> Result<Self> {
+        let folder = tempfile::Builder::new().prefix("tidegate-flink-").tempdir()?;
+        let (path, port) = (folder.path().display(), free_port()?);
+        let uploads = folder.path().join("flink-web-upload");
+        fs::create_dir(&uploads)?;
+        fs::copy(fetched("jvm/workloads/target/workloads.jar")?, uploads.join("workloads.jar"))?;
+        let settings = format!(
+            "{BASE}rest.port: {port}\njobmanager.rpc.port: {}\ntaskmanager.numberOfTaskSlots: {}\n\
+             web.upload.dir: {path}\nexecution.checkpointing.dir: file://{path}/checkpoints\n{}\n",
+            free_port()?,
+            setup.slots,
+            setup.settings.join("\n"),
+        );
+        fs::write(folder.path().join("config.yaml"), settings)?;
+        let libraries = fetched(&format!(".cache/flink-{}", setup.major))?;
+        let url = format!("http://127.0.0.1:{port}");
+        let mut flink = Self {
+            url,
+            http: reqwest::Client::builder().no_proxy().build()?,
+            processes: Vec::new(),
+            folder,
+        };
+        // A TaskManager that finds no JobManager waits ten seconds before it tries again.
+        for (class, slots) in [(JOB_MANAGER, 0), (TASK_MANAGER, setup.slots)] {
+            flink.processes.insert(0, launch(class, &libraries, flink.folder.path())?);
+            let has_slots = async || {
+                ensure!(
+                    flink.get("overview").await?["slots-total"] == slots,
+                    "the slots are not registered"
+                );
+                Ok(())
+            };
+            eventually(120, has_slots)
+                .await
+                .with_context(|| format!("Flink did not start:\n{}", flink.log_tail(class)))?;
+        }
+        Ok(flink)
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    fn log_tail(&self, class: &str) -> String {
+        let log =
+            fs::read_to_string(self.folder().join(format!("{class}.log"))).unwrap_or_default();
+        let lines: Vec<_> = log.lines().collect();
+        lines[lines.len().saturating_sub(30)..].join("\n")
+    }
+
+    pub async fn get(&self, path: &str) -> Result<Value> {
+        self.send(Method::GET, path, None).await
+    }
+
+    pub async fn send(&self, method: Method, path: &str, body: Option<Value>) -> Result<Value> {
+        let request = self.http.request(method, format!("{}/{path}", self.url));
+        let response = body.iter().fold(request, |request, body| request.json(body)).send().await?;
+        ensure!(response.status().is_success(), "{path}: {}", response.text().await?);
+        Ok(response.json().await?)
+    }
+
+    /// Each vertex's parallelism, once all of them run.
+    pub async fn parallelism(&self, job_id: &str) -> Result<Vec<u64>> {
+        let job = self.get(&format!("jobs/{job_id}")).await?;
+        let vertices =
+            job["vertices"].as_array().filter(|all| !all.is_empty()).context("no vertices")?;
+        ensure!(
+            vertices.iter().all(|vertex| vertex["status"] == "RUNNING"),
+            "the job is {}",
+            job["state"]
+        );
+        Ok(vertices.iter().filter_map(|vertex| vertex["parallelism"].as_u64()).collect())
+    }
+
+    /// Asks for a parallelism as a person would in Flink's web page.
+    pub async fn resize(&self, job_id: &str, parallelism: &[u64]) -> Result<()> {
+        let job = self.get(&format!("jobs/{job_id}")).await?;
+        let bounds = |(vertex, size): (&Value, &u64)| {
+            (
+                vertex["id"].as_str().unwrap_or_default().to_owned(),
+                json!({"parallelism": {"lowerBound": 1, "upperBound": size}}),
+            )
+        };
+        let body = job["vertices"]
+            .as_array()
+            .context("no vertices")?
+            .iter()
+            .zip(parallelism)
+            .map(bounds)
+            .collect();
+        self.send(
+            Method::PUT,
+            &format!("jobs/{job_id}/resource-requirements"),
+            Some(Value::Object(body)),
+        )
+        .await
+        .map(drop)
+    }
+
+    pub async fn cancel(&self, job_id: &str) -> Result<()> {
+        self.send(Method::PATCH, &format!("jobs/{job_id}"), None).await.map(drop)
+    }
+
+    /// Waits for the processes to end, so that the folder is removed after their last write.
+    pub async fn stop(mut self) -> Result<()> {
+        for process in &mut self.processes {
+            process.stop().await?;
+        }
+        Ok(())
+    }
+}
+
+fn launch(class: &str, libraries: &Path, folder: &Path) -> Result<Tethered> {
+    let log = File::create(folder.join(format!("{class}.log")))?;
+    let mut command = Tethered::command("java");
+    // The quick compiler and the serial collector leave two cores to the jobs.
+    command
+        .args(["-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"])
+        .args(
+            ["java.lang", "java.util"]
+                .map(|package| format!("--add-opens=java.base/{package}=ALL-UNNAMED")),
+        )
+        .arg(format!("-Djava.io.tmpdir={}", folder.display()))
+        .arg("-cp")
+        .arg(libraries.join("*"))
+        .args([class, "--configDir"])
+        .arg(folder)
+        .stdout(log.try_clone()?)
+        .stderr(log);
+    Ok(Tethered::spawn(&mut command)?)
+}
