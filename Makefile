@@ -16,17 +16,18 @@ need = @command -v $(1) >/dev/null || { echo "$(1) is missing: install $(2)" >&2
 demo: tools $(ENGINES) release
 	target/release/demo
 
+test: export PATH := $(CURDIR)/.cache/bin:$(PATH)
 test: tools $(ENGINES) $(FLINK_1)
 	$(MVN) test
 	cargo build --locked --package tidegate
-	cargo test --locked --workspace -- $(TEST_FLAGS)
+	cargo test --locked --workspace $(FEATURES) -- --test-threads 4
 
 test-full:
-	$(MAKE) test TEST_FLAGS=--include-ignored
+	$(MAKE) test FEATURES=--all-features
 
 lint: tools
 	cargo fmt --all --check
-	cargo clippy --locked --workspace --all-targets -- --deny warnings
+	cargo clippy --locked --workspace --all-targets --all-features -- --deny warnings
 	$(MVN) test-compile
 	$(call need,shellcheck,ShellCheck)
 	shellcheck .ci/run

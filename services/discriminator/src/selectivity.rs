@@ -37,6 +37,7 @@ pub struct Selectivity {
     sent: f64,
     taken: f64,
     was_higher: bool,
+    silent: bool,
 }
 
 impl Selectivity {
@@ -44,8 +45,8 @@ impl Selectivity {
     /// windows is silent between firings.
     pub fn add(&mut self, sent: RecordsPerSec, taken: RecordsPerSec, window: Seconds) {
         let (sent, taken) = (sent * window, taken * window);
-        let higher = sent.min(taken) >= 100.0
-            && self.ratio().is_some_and(|ratio| sent > 1.25 * ratio.0 * taken);
+        let higher =
+            sent.min(taken) >= 100.0 && self.mean().is_some_and(|mean| sent > 1.25 * mean * taken);
         let keep = if higher && self.was_higher { 0.0 } else { (-window.0 / MEMORY.0).exp() };
         // With nothing coming in there is nothing to learn, and no reason to forget.
         if taken > 0.0 || sent > 0.0 {
@@ -53,11 +54,17 @@ impl Selectivity {
                 sent: self.sent * keep + sent,
                 taken: self.taken * keep + taken,
                 was_higher: higher,
+                silent: sent == 0.0,
             };
         }
     }
 
+    /// Zero while the edge is silent, so that nothing grows for records that are not being sent.
     pub fn ratio(&self) -> Option<Ratio> {
-        (self.taken > 1e-6).then(|| Ratio((self.sent / self.taken).min(MOST)))
+        self.mean().map(|mean| Ratio(if self.silent { 0.0 } else { mean }))
+    }
+
+    fn mean(&self) -> Option<f64> {
+        (self.taken > 1e-6).then(|| (self.sent / self.taken).min(MOST))
     }
 }

@@ -99,9 +99,11 @@ impl<'a> Model<'a> {
         self.learned.restarts.time(self.job)
     }
 
-    /// A checkpoint's barrier has to wait behind the queued records.
+    /// What a restart must replay: all that comes while its checkpoint is taken, whose barrier has
+    /// to wait behind the queued records.
     pub fn checkpoint_time(&self) -> Seconds {
-        self.load.throughput.time_for(self.load.queued as f64).unwrap_or_default()
+        let queue = self.load.throughput.time_for(self.load.queued as f64).unwrap_or_default();
+        self.job.checkpoint.map_or(queue, |last| last.took.max(queue))
     }
 
     /// Above this utilisation, a job that keeps up still has too little headroom.

@@ -38,7 +38,7 @@ impl Restarts {
     /// How long `saved` of `slots` must stay unneeded to pay for a restart. As in renting skis,
     /// waiting until the waste equals the price never costs more than twice the best choice.
     pub fn payback(&self, job: &Job, slots: u32, saved: u32, objective: Seconds) -> Seconds {
-        let time = self.time(job);
+        let time = self.time(job) + job.checkpoint.map_or(Seconds::ZERO, |last| last.took);
         let disturbed = time * DISTURBANCE + (time - objective).max(Seconds::ZERO) * LATENESS;
         (Seconds(RISK_SLOT_SECONDS) + disturbed * f64::from(slots)) / f64::from(saved.max(1))
     }

@@ -141,6 +141,11 @@ pub struct Checkpoints {
 }
 
 #[derive(Deserialize)]
+pub struct CheckpointConfig {
+    pub interval: i64,
+}
+
+#[derive(Deserialize)]
 pub struct Latest {
     pub completed: Option<Checkpoint>,
     pub restored: Option<Restored>,

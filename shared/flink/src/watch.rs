@@ -10,7 +10,9 @@ use xxhash_rust::xxh3::xxh3_64;
 use crate::cluster::enables_autoscaler;
 use crate::counters::{self, Counters, Reading};
 use crate::http::printable;
-use crate::replies::{Checkpoints, Exceptions, JobDetails, Requirements, VertexDetails, between};
+use crate::replies::{
+    CheckpointConfig, Checkpoints, Exceptions, JobDetails, Requirements, VertexDetails, between,
+};
 use crate::sources::SourceMetrics;
 use crate::{Client, Error, Settings, graph};
 
@@ -110,6 +112,14 @@ impl JobWatch {
         let obstacles = self.fixed_obstacles(job.run.submitted, &path, settings).await?;
         job.obstacles.extend(obstacles);
         describe_run(job, &details, &vertices, checkpoints.as_ref());
+        if job.checkpoint.is_none() {
+            let on = checkpoints.is_some() && self.takes_checkpoints(&path).await?;
+            job.obstacles.push(if on {
+                Obstacle::NoCheckpointYet
+            } else {
+                Obstacle::CheckpointsOff
+            });
+        }
         self.count_idle_slots(job, settings);
         if self.previous.as_ref().is_none_or(|it| it.incarnation != job.run.incarnation) {
             self.previous = None;
@@ -217,6 +227,13 @@ impl JobWatch {
         Ok(obstacles)
     }
 
+    /// Flink 2 shows a job without checkpoints as one with an endless interval.
+    async fn takes_checkpoints(&self, path: &str) -> Result<bool, Error> {
+        let config: CheckpointConfig =
+            self.client.get(&format!("{path}/checkpoints/config")).await?;
+        Ok(config.interval < i64::MAX)
+    }
+
     async fn read_failures(&mut self, path: &str) -> Result<(), Error> {
         let exceptions: Exceptions =
             self.client.get(&format!("{path}/exceptions?maxExceptions=5")).await?;
@@ -261,9 +278,4 @@ fn describe_run(
     job.run.downtime =
         checkpoints.and_then(Checkpoints::restored_from).map(|at| between(at, up_since));
     job.checkpoint = checkpoints.and_then(|it| it.completed(details.now));
-    match (checkpoints, job.checkpoint) {
-        (None, _) => job.obstacles.push(Obstacle::CheckpointsOff),
-        (_, None) => job.obstacles.push(Obstacle::NoCheckpointYet),
-        _ => {}
-    }
 }

@@ -2,8 +2,8 @@
 
 use anyhow::{Context, Result};
 use proto_schemas::{
-    Advice, Cause, Change, Diagnosis, Hold, Load, Operator, OperatorLoad, Origin, Pause, Rationale,
-    Rescale, Time, Wait, grouped,
+    Advice, Cause, Change, Diagnosis, Gap, Hold, Load, Operator, OperatorLoad, Origin, Pause,
+    Rationale, Rescale, Time, Wait, grouped,
 };
 use service_kit::bus::Bus;
 
@@ -148,6 +148,7 @@ fn plan(job: &JobView) -> Option<(&Rescale, Option<&Rationale>, Option<&Change>)
 fn advice(job: &JobView) -> Option<String> {
     let Some((rescale, rationale, change)) = plan(job) else {
         return match job.advice.as_ref()? {
+            Advice::Hold(Hold::NoMetrics { gap: Gap::Batch }) => None,
             Advice::Hold(Hold::NoMetrics { .. }) => {
                 Some("No change: Tidegate holds until it has steady metrics.".into())
             }
@@ -188,7 +189,7 @@ fn advice(job: &JobView) -> Option<String> {
 
 /// What would stop a change, whether or not one is wanted now.
 fn restraints(job: &JobView, diagnosis: &Diagnosis, pause_of_all: Option<Pause>) -> Vec<String> {
-    if matches!(diagnosis.cause, Cause::NotEnoughData { gap: proto_schemas::Gap::Batch }) {
+    if matches!(diagnosis.cause, Cause::NotEnoughData { gap: Gap::Batch }) {
         return Vec::new();
     }
     let obstacles = diagnosis.job.obstacles.iter().map(|&obstacle| Wait::Obstacle { obstacle });

@@ -85,6 +85,8 @@ async fn run(args: &Args, cluster: Cluster) -> Result<Audit> {
         &["--flink", &flink.url, "--mode", "auto", "--lag-objective", &format!("{objective}s")],
     )
     .await?;
+    // The step must be free to fall anywhere between two polls.
+    tokio::time::sleep(Duration::from_millis(rand::random_range(0..10_000))).await;
     let options = args.job.iter().map(|option| option.split_once('=').unwrap_or((option, "true")));
     let workload = options
         .fold(Workload::new(&args.schedule), |workload, (name, value)| workload.with(name, value));

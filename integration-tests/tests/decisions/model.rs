@@ -1,0 +1,310 @@
+//! A fluid model of a job with one source, and of the engine that runs it.
+
+use dataflow::key_groups::share_of;
+use proto_schemas::*;
+use rand::rngs::StdRng;
+use rand::{Rng, SeedableRng};
+
+#[derive(Clone, Debug)]
+pub struct Step {
+    pub name: &'static str,
+    /// The upstream step, the routing from it, and the records sent for each one that it takes in.
+    pub input: Option<(usize, Routing, f64)>,
+    pub parallelism: u32,
+    /// What one instance processes in a second.
+    pub rate: f64,
+    pub key_groups: u32,
+    pub hot_share: f64,
+    pub ceiling: f64,
+    /// The share of its time that each instance spends on timers.
+    pub timers: f64,
+    /// The speed of instance 0, which is alone on its node.
+    pub first_speed: f64,
+    /// The parallelism below which the step is only half as fast, as when its state spills to disk.
+    pub cramped_below: u32,
+}
+
+pub fn step(name: &'static str, parallelism: u32, rate: f64) -> Step {
+    Step {
+        name,
+        input: None,
+        parallelism,
+        rate,
+        key_groups: 128,
+        hot_share: 0.0,
+        ceiling: f64::INFINITY,
+        timers: 0.0,
+        first_speed: 1.0,
+        cramped_below: 0,
+    }
+}
+
+impl Step {
+    pub fn after(self, upstream: usize, routing: Routing, selectivity: f64) -> Self {
+        Self { input: Some((upstream, routing, selectivity)), ..self }
+    }
+
+    fn share(&self, instance: u32) -> f64 {
+        let even = match self.input {
+            Some((_, Routing::Keyed, _)) => share_of(instance, self.key_groups, self.parallelism),
+            _ => 1.0 / f64::from(self.parallelism),
+        };
+        even * (1.0 - self.hot_share) + if instance == 0 { self.hot_share } else { 0.0 }
+    }
+
+    fn speed(&self, instance: u32) -> f64 {
+        let own = if instance == 0 { self.first_speed } else { 1.0 };
+        self.rate * own * if self.parallelism < self.cramped_below { 0.5 } else { 1.0 }
+    }
+
+    fn capacity(&self) -> f64 {
+        (0..self.parallelism).map(|it| self.speed(it) / self.share(it)).fold(self.ceiling, f64::min)
+    }
+}
+
+pub struct ModelJob {
+    pub steps: Vec<Step>,
+    pub arrival: f64,
+    pub backlog: f64,
+    pub reports_backlog: bool,
+    /// The rate of a partition that the last reader does not read.
+    pub stuck_rate: f64,
+    pub restart_seconds: u32,
+    /// The amplitude of the error in accumulated busy time, in seconds.
+    pub jitter: f64,
+    pub gap: Option<Gap>,
+    pub obstacles: Vec<Obstacle>,
+    pub requested: Vec<u32>,
+    pub run_id: String,
+    pub flink_1: bool,
+    pub has_checkpoint: bool,
+    pub checkpoint_age: f64,
+    pub checkpoint_due: bool,
+    pub failures: Vec<Time>,
+    /// The parallelism after each rescale.
+    pub rescales: Vec<Vec<u32>>,
+    pub peak_lag: f64,
+    pub slot_seconds: f64,
+    incarnation: u32,
+    /// Negative while it restarts.
+    up_for: i64,
+    window: (f64, f64, f64),
+    stuck_backlog: f64,
+    errors: Vec<Vec<f64>>,
+    random: StdRng,
+}
+
+impl ModelJob {
+    pub fn new(steps: Vec<Step>, arrival: f64) -> Self {
+        Self {
+            requested: steps.iter().map(|step| step.parallelism).collect(),
+            errors: vec![Vec::new(); steps.len()],
+            steps,
+            arrival,
+            backlog: 0.0,
+            reports_backlog: true,
+            stuck_rate: 0.0,
+            restart_seconds: 5,
+            jitter: 0.05,
+            gap: None,
+            obstacles: Vec::new(),
+            run_id: "first".into(),
+            flink_1: false,
+            has_checkpoint: true,
+            checkpoint_age: 0.0,
+            checkpoint_due: false,
+            failures: Vec::new(),
+            rescales: Vec::new(),
+            peak_lag: 0.0,
+            slot_seconds: 0.0,
+            incarnation: 0,
+            up_for: 3600,
+            window: (0.0, 0.0, 0.0),
+            stuck_backlog: 0.0,
+            random: StdRng::seed_from_u64(7),
+        }
+    }
+
+    /// A quick source, and one step named "work".
+    pub fn simple(work: Step, routing: Routing, arrival: f64) -> Self {
+        Self::new(vec![step("source", 1, 1e6), work.after(0, routing, 1.0)], arrival)
+    }
+
+    pub fn sizes(&self) -> Vec<u32> {
+        self.steps.iter().map(|step| step.parallelism).collect()
+    }
+
+    pub fn slots(&self) -> u32 {
+        self.sizes().into_iter().max().unwrap()
+    }
+
+    /// Each step's records for one source record.
+    fn weights(&self) -> Vec<f64> {
+        let mut weights: Vec<f64> = Vec::new();
+        for step in &self.steps {
+            weights.push(
+                step.input
+                    .map_or(1.0, |(upstream, _, selectivity)| weights[upstream] * selectivity),
+            );
+        }
+        weights
+    }
+
+    pub fn capacity(&self) -> f64 {
+        self.steps
+            .iter()
+            .zip(self.weights())
+            .map(|(step, weight)| step.capacity() / weight)
+            .fold(f64::INFINITY, f64::min)
+    }
+
+    pub fn restart_at(&mut self, sizes: &[u32]) {
+        self.steps.iter_mut().zip(sizes).for_each(|(step, size)| step.parallelism = *size);
+        (self.incarnation, self.up_for) = (self.incarnation + 1, -i64::from(self.restart_seconds));
+    }
+
+    pub fn redeploy(&mut self, sizes: &[u32]) {
+        self.run_id += "-again";
+        self.requested = sizes.to_vec();
+        self.restart_at(sizes);
+    }
+
+    /// One second passes, in which the job can have up to `slots`.
+    pub fn tick(&mut self, slots: u32) {
+        let checkpointed = std::mem::take(&mut self.checkpoint_due) || self.checkpoint_age >= 60.0;
+        self.checkpoint_age = if checkpointed { 0.0 } else { self.checkpoint_age + 1.0 };
+        let delivered = self.requested.iter().all(|size| *size <= slots);
+        if self.requested != self.sizes() && delivered && (checkpointed || self.flink_1) {
+            self.rescales.push(self.requested.clone());
+            self.restart_at(&self.requested.clone());
+        }
+        let waiting = self.backlog + self.arrival;
+        let processed = if self.up_for < 0 { 0.0 } else { waiting.min(self.capacity()) };
+        self.backlog = waiting - processed;
+        self.stuck_backlog += self.stuck_rate;
+        self.up_for += 1;
+        self.window =
+            (self.window.0 + 1.0, self.window.1 + self.arrival, self.window.2 + processed);
+        self.peak_lag = self.peak_lag.max(self.backlog / self.capacity());
+        self.slot_seconds += f64::from(self.slots());
+    }
+
+    pub fn deployment(&self) -> Deployment {
+        let by_id = |sizes: &[u32]| {
+            self.steps.iter().zip(sizes).map(|(step, size)| (step.name.to_owned(), *size)).collect()
+        };
+        Deployment {
+            run_id: self.run_id.clone(),
+            submitted: Time::default(),
+            steady: self.up_for >= 0,
+            running: by_id(&self.sizes()),
+            requested: by_id(&self.requested),
+            checkpoint: self.has_checkpoint.then_some(Checkpoint {
+                age: Seconds(self.checkpoint_age),
+                took: Seconds(0.1),
+                bytes: 1000,
+            }),
+            checkpointing: self.checkpoint_due,
+            savepointing: self.gap == Some(Gap::Savepoint),
+            rescales_on_checkpoint: !self.flink_1,
+        }
+    }
+
+    /// The job and its metrics since the last call.
+    pub fn observe(&mut self, now: Time) -> (Job, Metrics) {
+        let (seconds, arrived, processed) = std::mem::take(&mut self.window);
+        let operator = |step: &Step| Operator {
+            id: step.name.into(),
+            name: step.name.into(),
+            parallelism: step.parallelism,
+            max_parallelism: step.key_groups,
+            sharing_group: 0,
+            partitions: None,
+        };
+        let edge = |(to, step): (usize, &Step)| {
+            step.input.map(|(from, routing, _)| Edge { from, to, routing })
+        };
+        let job = Job {
+            run: Run {
+                id: self.run_id.clone(),
+                incarnation: self.incarnation,
+                up_for: Seconds(self.up_for.max(0) as f64),
+                downtime: Some(Seconds(self.restart_seconds.into())),
+                failures_ago: self.failures.iter().map(|at| now - *at).collect(),
+                ..Run::default()
+            },
+            operators: self.steps.iter().map(operator).collect(),
+            edges: self.steps.iter().enumerate().filter_map(edge).collect(),
+            obstacles: self.obstacles.clone(),
+            checkpoint: self.deployment().checkpoint,
+            ..Job::default()
+        };
+        if let Some(gap) =
+            self.gap.clone().or((self.up_for < seconds as i64).then_some(Gap::FirstReading))
+        {
+            return (job, Metrics::Missing(gap));
+        }
+        let operators = (0..self.steps.len())
+            .map(|index| self.instances(index, seconds, arrived / seconds, processed / seconds));
+        let (operators, nodes) = (operators.collect(), vec!["lone".into(), "shared".into()]);
+        (job, Metrics::Measured(Window { length: Seconds(seconds), nodes, operators }))
+    }
+
+    fn instances(
+        &mut self,
+        index: usize,
+        seconds: f64,
+        arrival: f64,
+        throughput: f64,
+    ) -> Instances {
+        let (step, input) = (self.steps[index].clone(), throughput * self.weights()[index]);
+        let selectivity: f64 = self
+            .steps
+            .iter()
+            .filter_map(|it| it.input.filter(|it| it.0 == index))
+            .map(|it| it.2)
+            .sum();
+        let jammed = throughput >= self.capacity() * 0.999 && input < step.capacity() * 0.999;
+        let stuck = index == 0 && self.stuck_rate > 0.0;
+        let readers = Step { parallelism: step.parallelism - u32::from(stuck), ..step.clone() };
+        let share =
+            |instance| if instance < readers.parallelism { readers.share(instance) } else { 0.0 };
+        self.errors[index].resize(step.parallelism as usize, 0.0);
+        let mut instances = Instances::default();
+        for instance in 0..step.parallelism {
+            let own = input * share(instance);
+            let waits_outside = input >= step.ceiling * 0.999;
+            let busy = if waits_outside {
+                1.0
+            } else {
+                (own / step.speed(instance) + step.timers).min(1.0)
+            };
+            let error = self.random.random_range(0.0..=self.jitter).min((1.0 - busy) * seconds);
+            let earlier_error =
+                std::mem::replace(&mut self.errors[index][instance as usize], error);
+            instances.node.push(instance.min(1));
+            instances.input.push(RecordsPerSec(own));
+            instances.output.push(RecordsPerSec(own * selectivity));
+            instances
+                .busy
+                .get_or_insert_default()
+                .push(Ratio(busy + (error - earlier_error) / seconds));
+            instances.backpressured.push(Ratio(if jammed && index == 0 {
+                1.0 - busy
+            } else {
+                0.0
+            }));
+            if index == 0 && self.reports_backlog {
+                let (records, growth) = match share(instance) {
+                    0.0 => (self.stuck_backlog, self.stuck_rate),
+                    share => (self.backlog * share, (arrival - throughput) * share),
+                };
+                instances
+                    .backlog
+                    .get_or_insert_default()
+                    .push(Some(Backlog { records: records as u64, growth: RecordsPerSec(growth) }));
+            }
+        }
+        instances
+    }
+}

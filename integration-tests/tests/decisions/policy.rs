@@ -1,0 +1,142 @@
+//! The default scaling policy, beyond the well-known cases.
+
+use proto_schemas::Routing::{Forward, Keyed, Spread};
+use proto_schemas::*;
+
+use crate::model::{ModelJob, step};
+use crate::rig::Rig;
+
+fn steady(settings: &str) -> Rig {
+    let mut rig = Rig::new(ModelJob::simple(step("work", 4, 1000.0), Spread, 3200.0), settings);
+    rig.run(300);
+    rig
+}
+
+fn pipeline(settings: &str) -> Rig {
+    let steps = vec![
+        step("source", 1, 1e6),
+        step("parse", 1, 1000.0).after(0, Spread, 1.0),
+        step("count", 1, 2000.0).after(1, Keyed, 1.0),
+        step("sink", 1, 1e6).after(2, Forward, 1.0),
+    ];
+    Rig::new(ModelJob::new(steps, 6000.0), settings)
+}
+
+#[test]
+fn a_burst_that_drains_within_the_objective_needs_no_restart() {
+    let mut rig = steady("");
+    rig.model().arrival = 7000.0;
+    rig.run(30);
+    assert!(matches!(rig.job().hold(), Hold::MayBeABurst { .. }));
+    rig.model().arrival = 3200.0;
+    rig.run(600);
+    assert!(
+        rig.job().journal.is_empty() && rig.model().backlog == 0.0 && rig.model().peak_lag < 60.0
+    );
+}
+
+#[test]
+fn a_large_step_is_decided_sooner_than_a_small_drift() {
+    let seconds_to_act = |arrival| {
+        let mut rig = steady("");
+        let began = rig.now;
+        rig.model().arrival = arrival;
+        (rig.run_until(Stage::Applying).since - began).0
+    };
+    let [large, small, tight] = [40_000.0, 4200.0, 3900.0].map(seconds_to_act);
+    assert!(large <= 20.0 && small >= 60.0 && tight >= 60.0, "{large} {small} {tight}");
+}
+
+#[test]
+fn all_operators_change_in_one_restart_and_a_forward_edge_keeps_its_ends_equal() {
+    let mut rig = pipeline("");
+    rig.run(180);
+    assert!(
+        matches!(rig.model().rescales[..], [ref sizes] if sizes[1] >= 8 && sizes[2] >= 4 && sizes[2] == sizes[3])
+    );
+}
+
+#[test]
+fn bounds_and_exclusions_hold_and_are_named() {
+    let mut rig = pipeline("operators = { parse = { max_parallelism = 3 } }");
+    rig.run(1800);
+    assert_eq!(rig.model().steps[1].parallelism, 3);
+    assert_eq!(
+        rig.job().hold(),
+        &Hold::Limited { limit: Limit::Bound { operator: "parse".into(), most: 3 } }
+    );
+
+    let mut rig = pipeline("operators = { sink = { exclude = true } }");
+    rig.run(1800);
+    assert!(matches!(rig.model().sizes()[..], [1, 2..=3, 1, 1]), "{:?}", rig.model().rescales);
+}
+
+#[test]
+fn a_job_outside_its_bounds_is_brought_within_them() {
+    let mut rig = steady("operators = { work = { min_parallelism = 6 } }");
+    assert_eq!(rig.model().rescales, [[1, 6]]);
+}
+
+#[test]
+fn settings_for_an_operator_that_does_not_exist_stop_all_changes() {
+    let mut rig = pipeline("operators = { snik = { exclude = true } }");
+    rig.run(300);
+    assert_eq!(rig.job().hold(), &Hold::UnknownOperator { name: "snik".into() });
+}
+
+#[test]
+fn a_source_without_a_backlog_metric_is_scaled_on_utilisation() {
+    let mut rig = Rig::new(ModelJob::simple(step("work", 2, 1000.0), Spread, 3000.0), "");
+    rig.model().reports_backlog = false;
+    rig.run(3600);
+    assert_eq!(rig.job().diagnosis.clone().unwrap().load.unwrap().lag, None);
+    assert_eq!((rig.model().slots(), rig.model().backlog), (4, 0.0), "{:?}", rig.model().rescales);
+}
+
+#[test]
+fn a_slow_restart_is_learned_kept_across_restarts_of_tidegate_and_makes_savings_wait() {
+    let wait_after_a_dip = |restart_seconds| {
+        let mut rig = steady("");
+        (rig.model().restart_seconds, rig.model().arrival) = (restart_seconds, 6400.0);
+        rig.run(7200);
+        rig.restart_services("second");
+        let began = rig.now;
+        rig.model().arrival = 3200.0;
+        let change = rig.run_until(Stage::Applying);
+        assert_eq!(change.rationale().unwrap().prediction.restart, Seconds(restart_seconds.into()));
+        (change.since - began).0
+    };
+    assert!(wait_after_a_dip(40) > 4.0 * wait_after_a_dip(2));
+}
+
+#[test]
+fn a_load_that_keeps_coming_back_is_soon_left_alone() {
+    let mut rig = steady("");
+    for _ in 0..40 {
+        for arrival in [800.0, 3200.0] {
+            rig.model().arrival = arrival;
+            rig.run(150);
+        }
+    }
+    assert!(rig.model().rescales.len() <= 6, "{:?}", rig.model().rescales);
+}
+
+#[test]
+fn a_job_takes_the_slots_that_there_are_when_they_are_too_few() {
+    let mut rig = pipeline("");
+    rig.slots = 4;
+    rig.run(180);
+    assert_eq!(rig.model().slots(), 4);
+    assert!(matches!(
+        rig.job().first_in(Stage::Applying).rationale().unwrap().limit,
+        Some(Limit::Slots { offered: 4, .. })
+    ));
+}
+
+#[test]
+fn the_ds2_baseline_can_be_selected_and_leaves_no_headroom() {
+    let mut rig =
+        Rig::new(ModelJob::simple(step("work", 2, 1000.0), Spread, 7900.0), "scaler = 'ds2'");
+    rig.run(120);
+    assert_eq!(rig.model().rescales, [[1, 8]]);
+}

@@ -1,0 +1,276 @@
+//! The real discriminator, scaler and controller in a closed loop around model jobs, on a virtual clock.
+
+use anyhow::Result;
+use discriminator::History;
+use proto_schemas::*;
+use reconfig_controller::slots::{self, Claim};
+use reconfig_controller::{Desk, World, Write, WriteError, advance};
+use scaler::Learned;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use service_kit::config::Policy;
+
+use crate::model::ModelJob;
+
+/// 2027-01-04, a Monday, at midnight UTC.
+const START: i64 = 1_799_020_800_000;
+
+pub struct Rig {
+    pub now: Time,
+    pub period: u32,
+    pub slots: u32,
+    /// The ceiling of an elastic cluster.
+    pub max_slots: Option<u32>,
+    pub most_in_flight: u32,
+    pub pause_of_all: Option<Pause>,
+    pub reservations: Reservations,
+    pub jobs: Vec<Managed>,
+}
+
+pub struct Managed {
+    pub model: ModelJob,
+    pub policy: Policy,
+    pub learned: Learned,
+    pub desk: Desk,
+    pub journal: Vec<JournalEntry>,
+    pub writes: Vec<Write>,
+    pub diagnosis: Option<Diagnosis>,
+    pub advice: Option<Advice>,
+    /// The collector is down.
+    pub silent: bool,
+    pub refuses_writes: bool,
+    target: Target,
+    history: History,
+}
+
+/// Every message goes through the real encoding, which refuses NaN and infinity.
+pub fn over_the_bus<T: Serialize + DeserializeOwned>(value: &T) -> T {
+    wire::decode(&wire::encode(value, None).unwrap()).unwrap().body
+}
+
+/// Auto mode, with these lines of `[defaults]` on top.
+pub fn policy(settings: &str) -> Policy {
+    let mut table: toml::Table = settings.parse().unwrap();
+    table.entry("mode").or_insert("auto".into());
+    table.try_into().unwrap()
+}
+
+impl Rig {
+    pub fn new(model: ModelJob, settings: &str) -> Self {
+        let mut rig = Self {
+            now: Time::from_millis(START),
+            period: (policy(settings).lag_objective.0 / 6.0).clamp(1.0, 20.0) as u32,
+            slots: 1000,
+            max_slots: None,
+            most_in_flight: 3,
+            pause_of_all: None,
+            reservations: Reservations::default(),
+            jobs: Vec::new(),
+        };
+        rig.add(model, settings);
+        rig
+    }
+
+    pub fn add(&mut self, model: ModelJob, settings: &str) {
+        let target = Target::new("model", format!("job-{}", self.jobs.len()));
+        let record = Record { target: Some(target.clone()), ..Record::default() };
+        self.jobs.push(Managed {
+            model,
+            policy: policy(settings),
+            learned: Learned::default(),
+            desk: Desk::new(record, policy(settings), "first", self.now),
+            journal: Vec::new(),
+            writes: Vec::new(),
+            diagnosis: None,
+            advice: None,
+            silent: false,
+            refuses_writes: false,
+            target,
+            history: History::default(),
+        });
+    }
+
+    pub fn job(&mut self) -> &mut Managed {
+        &mut self.jobs[0]
+    }
+
+    pub fn model(&mut self) -> &mut ModelJob {
+        &mut self.jobs[0].model
+    }
+
+    fn usage(&self) -> Slots {
+        let used: u32 = self.jobs.iter().map(|job| job.model.slots()).sum();
+        Slots { total: self.slots, free: self.slots.saturating_sub(used) }
+    }
+
+    pub fn run(&mut self, seconds: u32) {
+        for _ in 0..seconds {
+            self.now = self.now + Seconds(1.0);
+            for index in 0..self.jobs.len() {
+                let available = self.usage().free + self.jobs[index].model.slots();
+                self.jobs[index].model.tick(available);
+            }
+            let polls = (self.now.millis() / 1000) % i64::from(self.period) == 0;
+            for index in 0..self.jobs.len() {
+                self.jobs[index].desk.now = self.now;
+                if polls {
+                    self.poll(index);
+                }
+                self.control(index);
+            }
+        }
+    }
+
+    /// Runs until the first job's open change reaches a stage.
+    pub fn run_until(&mut self, stage: Stage) -> Change {
+        for _ in 0..3600 {
+            if let Some(change) =
+                self.job().desk.record.open.clone().filter(|change| change.stage == stage)
+            {
+                return change;
+            }
+            self.run(1);
+        }
+        panic!("no change was {stage} within an hour: {:?}", self.job().advice);
+    }
+
+    fn poll(&mut self, index: usize) {
+        let (offered, job) = (self.usage().on_offer(self.max_slots), &mut self.jobs[index]);
+        let (facts, metrics) = job.model.observe(self.now);
+        if job.silent {
+            return;
+        }
+        let facts = Job { cluster_offers: offered, ..facts };
+        let snapshot = Snapshot {
+            target: job.target.clone(),
+            at: self.now,
+            period: Seconds(self.period.into()),
+            job: facts,
+            metrics,
+        };
+        let observed = job.history.observe(&job.policy, &snapshot).unwrap();
+        let diagnosis = over_the_bus(&discriminator::diagnose(&job.policy, snapshot, observed));
+        job.desk.diagnosed(diagnosis.clone());
+        if let Some(verdict) = scaler::answer(&job.policy, &diagnosis, &mut job.learned) {
+            job.advice = Some(verdict.advice.clone());
+            job.desk.advised(over_the_bus(&verdict), None);
+        }
+        job.diagnosis = Some(diagnosis);
+    }
+
+    fn control(&mut self, index: usize) {
+        let placeholder = Desk::new(Record::default(), Policy::default(), "", self.now);
+        let mut desk = std::mem::replace(&mut self.jobs[index].desk, placeholder);
+        futures::executor::block_on(advance(&mut desk, &mut Seat { rig: self, index })).unwrap();
+        self.jobs[index].desk = desk;
+    }
+
+    pub fn order(&mut self, order: Order) -> Reply {
+        self.job().desk.obey(order)
+    }
+
+    /// Every service of the first job starts again from what it had stored.
+    pub fn restart_services(&mut self, writer: &str) {
+        let (now, job) = (self.now, &mut self.jobs[0]);
+        job.history = over_the_bus(&job.history);
+        job.learned = over_the_bus(&job.learned);
+        job.desk = Desk::new(over_the_bus(&job.desk.record), job.policy.clone(), writer, now);
+    }
+}
+
+impl Managed {
+    pub fn cause(&self) -> &Cause {
+        &self.diagnosis.as_ref().unwrap().cause
+    }
+
+    pub fn hold(&self) -> &Hold {
+        match self.advice.as_ref().unwrap() {
+            Advice::Hold(hold) => hold,
+            Advice::Propose(proposal) => panic!("it proposes {}", proposal.rescale),
+        }
+    }
+
+    pub fn waiting(&self) -> &Wait {
+        self.desk.record.waiting.as_ref().unwrap()
+    }
+
+    pub fn changes(&self) -> Vec<&Change> {
+        self.journal
+            .iter()
+            .filter_map(|entry| {
+                if let Event::Change(change) = &entry.event { Some(&**change) } else { None }
+            })
+            .collect()
+    }
+
+    pub fn first_in(&self, stage: Stage) -> &Change {
+        self.changes()
+            .into_iter()
+            .find(|change| change.stage == stage)
+            .unwrap_or_else(|| panic!("nothing was {stage}"))
+    }
+}
+
+/// The rig, as one job's controller sees it.
+struct Seat<'a> {
+    rig: &'a mut Rig,
+    index: usize,
+}
+
+impl Seat<'_> {
+    fn job(&mut self) -> &mut Managed {
+        &mut self.rig.jobs[self.index]
+    }
+}
+
+impl World for Seat<'_> {
+    fn now(&self) -> Time {
+        self.rig.now
+    }
+
+    async fn commit(&mut self, record: &mut Record) -> Result<()> {
+        self.job().journal.append(&mut record.outbox);
+        Ok(())
+    }
+
+    async fn pause_of_all(&mut self) -> Result<Option<Pause>> {
+        Ok(self.rig.pause_of_all)
+    }
+
+    async fn admit(&mut self, claim: Claim) -> Result<Result<(), Wait>> {
+        let (name, rig) = (self.job().target.name.clone(), &mut *self.rig);
+        let offered = rig.usage().on_offer(rig.max_slots);
+        let reserved =
+            slots::check_room(&rig.reservations, &name, claim, rig.most_in_flight, rig.now)
+                .and_then(|()| slots::reserve(&rig.reservations, &name, claim, offered, rig.now));
+        Ok(reserved.map(|all| rig.reservations = all))
+    }
+
+    async fn release(&mut self) -> Result<()> {
+        let name = self.job().target.name.clone();
+        self.rig.reservations.held.remove(&name);
+        Ok(())
+    }
+
+    async fn read(&mut self, run_id: &str) -> Result<Option<Deployment>, String> {
+        Ok(Some(self.job().model.deployment()).filter(|it| it.run_id == run_id))
+    }
+
+    async fn write(&mut self, _: &str, write: &Write) -> Result<Result<(), WriteError>> {
+        let job = self.job();
+        let last = job.changes().last().map(|change| change.stage);
+        assert!(
+            matches!(last, Some(Stage::Applying | Stage::RollingBack)),
+            "a write came before its journal entry"
+        );
+        job.writes.push(write.clone());
+        match write {
+            _ if job.refuses_writes => return Ok(Err(WriteError::Refused("403".into()))),
+            Write::Resize(sizes) => {
+                job.model.requested = job.model.steps.iter().map(|step| sizes[step.name]).collect()
+            }
+            Write::Checkpoint => job.model.checkpoint_due = true,
+        }
+        Ok(Ok(()))
+    }
+}

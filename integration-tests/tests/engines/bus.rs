@@ -1,0 +1,123 @@
+//! The service kit against a real NATS server.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use proto_schemas::*;
+use service_kit::bus::{Bucket, Bus};
+use service_kit::config::{self, Override};
+use service_kit::local_nats::LocalNats;
+use service_kit::{CancellationToken, Membership, Memory, Replica};
+use tempfile::TempDir;
+use testbed::eventually;
+
+use crate::PATIENCE;
+
+async fn start() -> Result<(Bus, LocalNats, TempDir)> {
+    let folder = tempfile::tempdir()?;
+    let nats = LocalNats::start(folder.path()).await?;
+    let bus = Bus::connect(&LocalNats::address(folder.path())?, Duration::from_secs(30)).await?;
+    bus.provision().await?;
+    Ok((bus, nats, folder))
+}
+
+#[tokio::test]
+async fn a_snapshot_larger_than_the_payload_limit_arrives_whole() -> Result<()> {
+    let (bus, _nats, _folder) = start().await?;
+    let instances = Instances {
+        input: (0..400_000).map(|rate| RecordsPerSec(rate.into())).collect(),
+        ..Instances::default()
+    };
+    let window = Window { length: Seconds(1.0), nodes: Vec::new(), operators: vec![instances] };
+    let target = Target::new("prod", "wide");
+    let snapshot = Snapshot {
+        target,
+        at: Time::now(),
+        period: Seconds(1.0),
+        job: Job::default(),
+        metrics: Metrics::Measured(window),
+    };
+    assert!(wire::encode(&snapshot, None)?.len() > 3 << 20);
+
+    let mut subscription = bus.subscribe::<Snapshot>().await?;
+    bus.publish(&snapshot).await?;
+    assert!(subscription.next().await?.decode::<Snapshot>().unwrap().body == snapshot);
+    let replayed = async || {
+        ensure!(bus.kept::<Snapshot>(&snapshot.target.key()).await? == [snapshot.clone()]);
+        Ok(())
+    };
+    eventually(PATIENCE, replayed).await
+}
+
+#[tokio::test]
+async fn only_one_of_two_swaps_on_a_revision_wins() -> Result<()> {
+    let (bus, _nats, _folder) = start().await?;
+    let revision = bus.swap(Bucket::Records, "key", &1, 0).await?.unwrap();
+    assert_eq!(bus.swap(Bucket::Records, "key", &2, 0).await?, None);
+    assert!(bus.swap(Bucket::Records, "key", &3, revision).await?.is_some());
+    assert_eq!(bus.get(Bucket::Records, "key").await?.value, Some(3));
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_journal_takes_each_entry_once_however_long_it_is() -> Result<()> {
+    let (bus, _nats, _folder) = start().await?;
+    let entry =
+        |number| JournalEntry { target: None, number, at: Time::default(), event: Event::Resumed };
+    let entries: Vec<_> = (1..=600).map(entry).collect();
+    for batch in [&entries[..2], &entries[..3], &entries[1..]] {
+        bus.append(batch).await?;
+    }
+    assert_eq!(bus.kept::<JournalEntry>("*").await?, entries);
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_local_server_admits_nobody_without_its_token() -> Result<()> {
+    let (_bus, _nats, folder) = start().await?;
+    let without_token = config::Nats { token: None, ..LocalNats::address(folder.path())? };
+    let error = Bus::connect(&without_token, Duration::ZERO).await.err().unwrap();
+    assert!(error.to_string().contains("authorization"), "{error}");
+    Ok(())
+}
+
+#[tokio::test]
+async fn replicas_divide_targets_and_hand_over_what_they_learned() -> Result<()> {
+    let (bus, _nats, folder) = start().await?;
+    let join = async |name: &str| {
+        let own_folder = folder.path().join(name).display().to_string();
+        let config = Arc::new(config::load(None, &[Override::flag("data-dir", &own_folder)])?);
+        let (membership, presence) = Membership::join(&bus, "scaler").await?;
+        anyhow::Ok((
+            Replica {
+                service: "scaler",
+                bus: bus.clone(),
+                config,
+                membership,
+                shutdown: CancellationToken::new(),
+            },
+            presence,
+        ))
+    };
+    let ((first, leaving), (second, _staying)) = (join("first").await?, join("second").await?);
+    let keys: Vec<_> = (0..100).map(|number| format!("job-{number}")).collect();
+    let divided = async || {
+        ensure!(keys.iter().all(|key| first.membership.owns(key) != second.membership.owns(key)));
+        Ok(())
+    };
+    eventually(PATIENCE, divided).await?;
+    let key = keys.iter().find(|key| first.membership.owns(key)).unwrap();
+
+    let mut memory = Memory::<u32>::open(&first)?;
+    *memory.recall(key).await = 42;
+    memory.close().await?;
+    leaving.leave().await?;
+    let moved = async || {
+        ensure!(keys.iter().all(|key| second.membership.owns(key)));
+        Ok(())
+    };
+    eventually(PATIENCE, moved).await?;
+    assert_eq!(*Memory::<u32>::open(&second)?.recall(key).await, 42);
+    Ok(())
+}
