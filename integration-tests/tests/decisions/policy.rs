@@ -48,6 +48,29 @@ fn a_large_step_is_decided_sooner_than_a_small_drift() {
 }
 
 #[test]
+fn a_step_is_sized_right_in_one_restart_wherever_it_falls_in_a_window_and_mostly_from_that_window()
+{
+    let mut from_the_first_window = 0;
+    for moment in 0..10 {
+        let mut rig = Rig::new(
+            ModelJob::simple(step("work", 4, 1000.0), Spread, 1000.0),
+            "operators = { work = { min_parallelism = 4 } }",
+        );
+        rig.run(300 + moment);
+        rig.model().arrival = 30_000.0;
+        rig.run(10 - moment);
+        from_the_first_window += rig.job().writes.len().min(1);
+        rig.run(60);
+        assert!(
+            matches!(rig.model().rescales[..], [ref sizes] if (35..=50).contains(&sizes[1])),
+            "{:?}",
+            rig.model().rescales
+        );
+    }
+    assert!(from_the_first_window >= 6, "{from_the_first_window}");
+}
+
+#[test]
 fn all_operators_change_in_one_restart_and_a_forward_edge_keeps_its_ends_equal() {
     let mut rig = pipeline("");
     rig.run(180);

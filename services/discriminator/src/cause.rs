@@ -1,7 +1,7 @@
 //! Naming the cause, and through it the planner.
 
 use dataflow::key_groups::busiest_share;
-use dataflow::pressure::{drain_time, is_behind, is_throttled, utilisation};
+use dataflow::pressure::{drain_time, is_behind, is_throttled, strain, utilisation};
 use proto_schemas::{
     Cause, Diagnosis, Gap, Job, Load, OperatorLoad, Planner, Ratio, RecordsPerSec, Snapshot,
 };
@@ -28,12 +28,6 @@ pub fn diagnose(policy: &Policy, snapshot: Snapshot, observed: Result<Observed, 
         }
     };
     Diagnosis { target, at, period, objective: policy.lag_objective, job, cause, triggers, load }
-}
-
-fn strain(load: &OperatorLoad, parallelism: u32) -> f64 {
-    load.service_time.map_or(0.0, |service| {
-        utilisation(load.demand, service.proven(), &load.spread, parallelism)
-    })
 }
 
 /// What is wrong with the most strained operator, if the job cannot keep up.

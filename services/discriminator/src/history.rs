@@ -1,6 +1,7 @@
 //! What is remembered of a job between snapshots, and the load that follows from it.
 
 use dataflow::Graph;
+use dataflow::pressure::strain;
 use proto_schemas::{
     Cause, Gap, Instances, Job, Load, Metrics, OperatorLoad, RecordsPerSec, Seconds, Snapshot,
     Time, Window,
@@ -124,9 +125,12 @@ impl History {
             }
         }
 
-        // Counters are not all read at one instant, so a queue is believed only before a jam.
+        // Counters are not all read at one instant, so a queue is believed only where one can form.
+        let can_queue = |index: &usize| {
+            jammed[*index] || strain(&operators[*index], job.operators[*index].parallelism) > 1.0
+        };
         let queued: Vec<_> = (0..operators.len())
-            .map(|index| window.operators[index].queued.filter(|_| jammed[index]))
+            .map(|index| window.operators[index].queued.filter(|_| can_queue(&index)))
             .collect();
         let lag = self.lag(
             graph,

@@ -14,6 +14,7 @@ const LEAST_MOVE: f64 = 0.05;
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Samples(VecDeque<Vec<RecordsPerSec>>);
 
+#[derive(Default)]
 pub struct Level {
     /// For each source.
     pub rates: Vec<RecordsPerSec>,
@@ -22,6 +23,8 @@ pub struct Level {
     /// The rate moved at some unknown moment within the latest window, so that window's mean is
     /// not the new level.
     pub just_moved: bool,
+    /// When it has just moved, the level that it moved from.
+    pub before: Option<Vec<RecordsPerSec>>,
 }
 
 impl Samples {
@@ -36,31 +39,38 @@ impl Samples {
         let noise = noise(&totals);
         let differs =
             |value: f64, level: f64| (value - level).abs() > (LEAST_MOVE * level).max(3.0 * noise);
-        let (mut count, mut sum) = (0, 0.0);
-        for &total in &totals {
-            if count > 0 && differs(total, sum / f64::from(count)) {
-                break;
+        // How many of the first totals agree with each other, and their sum.
+        let run = |totals: &[f64]| {
+            let (mut count, mut sum) = (0, 0.0);
+            for &total in totals {
+                if count > 0 && differs(total, sum / count as f64) {
+                    break;
+                }
+                (count, sum) = (count + 1, sum + total);
             }
-            (count, sum) = (count + 1, sum + total);
-        }
+            (count, sum)
+        };
+        let (count, sum): (usize, f64) = run(&totals);
         let was_rising = matches!(totals[..], [_, previous, before, ..] if previous > before && differs(previous, before));
+        let just_moved = count <= 1 && !was_rising;
+        let earlier = run(totals.get(1..).unwrap_or_default()).0;
         Level {
-            rates: self.mean_of(count as usize),
-            error: if sum > 0.0 { noise * f64::from(count).sqrt() / sum } else { 0.0 },
-            just_moved: count <= 1 && !was_rising,
+            rates: self.mean_of(0, count),
+            error: if sum > 0.0 { noise * (count as f64).sqrt() / sum } else { 0.0 },
+            just_moved,
+            before: (just_moved && earlier >= 3).then(|| self.mean_of(1, earlier)),
         }
     }
 
     /// The mean over the latest `span`, or over one window if that is longer.
     pub fn mean_over(&self, span: Seconds, window: Seconds) -> Vec<RecordsPerSec> {
-        self.mean_of((span.over(window).unwrap_or(0.0).round() as usize).max(1))
+        self.mean_of(0, (span.over(window).unwrap_or(0.0).round() as usize).max(1))
     }
 
-    fn mean_of(&self, count: usize) -> Vec<RecordsPerSec> {
-        let count = count.min(self.0.len());
+    fn mean_of(&self, skipped: usize, count: usize) -> Vec<RecordsPerSec> {
+        let samples = || self.0.iter().skip(skipped).take(count);
         let mean = |source| {
-            self.0.iter().take(count).map(|rates| rates[source]).sum::<RecordsPerSec>()
-                / count as f64
+            samples().map(|rates| rates[source]).sum::<RecordsPerSec>() / samples().len() as f64
         };
         (0..self.0.front().map_or(0, Vec::len)).map(mean).collect()
     }

@@ -43,7 +43,7 @@ pub struct Model<'a> {
     pub sources: Vec<usize>,
     /// Each operator's demand at the level.
     pub demand: Vec<RecordsPerSec>,
-    graph: Graph<'a>,
+    pub graph: Graph<'a>,
 }
 
 impl<'a> Model<'a> {
@@ -67,20 +67,23 @@ impl<'a> Model<'a> {
             .into_iter()
             .filter_map(|members| group(policy, job, members))
             .collect();
-        let mut model = Self {
+        let model = Self {
             policy,
             diagnosis,
             job,
             load,
             learned,
             groups,
-            level,
+            level: Level::default(),
             sources,
             demand: Vec::new(),
             graph,
         };
-        model.demand = model.demand_at(&model.level.rates);
-        Some(model)
+        Some(model.at_level(level))
+    }
+
+    pub fn at_level(self, level: Level) -> Self {
+        Self { demand: self.demand_at(&level.rates), level, ..self }
     }
 
     pub fn now(&self) -> Time {

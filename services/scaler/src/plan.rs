@@ -9,7 +9,7 @@ use proto_schemas::{
 use service_kit::config::{Policy, ScalerKind};
 
 use crate::model::Model;
-use crate::{Learned, grow, shrink};
+use crate::{Learned, grow, onset, shrink};
 
 /// A standing proposal is kept while its slots are within this share of what is wanted now.
 const NEAR_ENOUGH: f64 = 0.2;
@@ -32,6 +32,8 @@ pub fn plan(policy: &Policy, diagnosis: &Diagnosis, learned: &Learned) -> Advice
     if let Some(name) = policy.unknown_operator(model.job) {
         return Advice::Hold(Hold::UnknownOperator { name: name.to_owned() });
     }
+    let stepped = (policy.scaler == ScalerKind::Default).then(|| onset::after_step(&model));
+    let model = stepped.flatten().unwrap_or(model);
     let choice = match policy.scaler {
         ScalerKind::Ds2 => by_ds2(&model),
         ScalerKind::Default => by_default(&model).map(|choice| prefer_standing(&model, choice)),

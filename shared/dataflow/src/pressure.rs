@@ -1,6 +1,6 @@
 //! How hard pressed an operator or a job is.
 
-use proto_schemas::{Job, Load, RecordsPerSec, Seconds, Spread};
+use proto_schemas::{Job, Load, OperatorLoad, RecordsPerSec, Seconds, Spread};
 
 use crate::key_groups::busiest_share;
 
@@ -12,6 +12,13 @@ pub fn utilisation(
     parallelism: u32,
 ) -> f64 {
     demand * service * busiest_share(spread, parallelism)
+}
+
+/// An operator's utilisation at its present demand, as far as that is proven.
+pub fn strain(load: &OperatorLoad, parallelism: u32) -> f64 {
+    load.service_time.map_or(0.0, |service| {
+        utilisation(load.demand, service.proven(), &load.spread, parallelism)
+    })
 }
 
 /// Whether the job has more of a backlog than its normal flow explains.

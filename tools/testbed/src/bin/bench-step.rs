@@ -8,8 +8,8 @@ use futures::{StreamExt, TryStreamExt};
 use proto_schemas::Seconds;
 use testbed::{Audit, Flink, Setup, Tidegate, Workload};
 
-/// Runs that share the machine start this far apart, so that their restarts do not coincide.
-const STAGGER: Duration = Duration::from_secs(25);
+/// Runs that share the machine start this far apart, so that no step meets another's start or restart.
+const STAGGER: Duration = Duration::from_secs(30);
 
 #[derive(Parser)]
 struct Args {
