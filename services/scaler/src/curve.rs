@@ -14,6 +14,8 @@ pub struct Curve {
     points: Vec<(u32, Seconds)>,
     /// Something outside limits the operator, so time spent at larger sizes was waiting.
     capped: bool,
+    /// The parallelism of the latest point.
+    latest: u32,
 }
 
 impl Curve {
@@ -26,16 +28,18 @@ impl Curve {
             return;
         };
         match self.points.binary_search_by_key(&parallelism, |point| point.0) {
+            Ok(at) if self.latest != parallelism || self.capped => {
+                self.points[at].1 = service.likely
+            }
+            // A cold start or a passing slowdown says nothing about this size, so the best counts.
+            Ok(at) if up_for <= WARM => self.points[at].1 = self.points[at].1.min(service.likely),
             Ok(at) => {
-                let drift = service
-                    .likely
-                    .over(self.points[at].1)
-                    .filter(|_| up_for > WARM && !self.capped);
-                self.points.iter_mut().for_each(|point| point.1 = point.1 * drift.unwrap_or(1.0));
-                self.points[at].1 = service.likely;
+                let drift = service.likely.over(self.points[at].1).unwrap_or(1.0);
+                self.points.iter_mut().for_each(|point| point.1 = point.1 * drift);
             }
             Err(at) => self.points.insert(at, (parallelism, service.likely)),
         }
+        self.latest = parallelism;
         if self.points.len() > MOST_POINTS {
             let far_end =
                 if self.points[MOST_POINTS / 2].0 < parallelism { 0 } else { MOST_POINTS };
@@ -99,5 +103,14 @@ mod tests {
         let millis = |to| (curve.predict(taking(4.0), 2, to).likely.0 * 1000.0).round();
         assert_eq!([1, 6, 10].map(millis), [4.0, 5.0, 6.0]);
         assert!(millis(40) > 6.0);
+    }
+
+    #[test]
+    fn a_passing_slowdown_is_not_taken_for_a_loss_of_efficiency() {
+        let mut curve = Curve::default();
+        visit(&mut curve, 2, 2.0, 10.0);
+        visit(&mut curve, 5, 2.0, 10.0);
+        visit(&mut curve, 5, 3.0, 30.0);
+        assert_eq!(curve.predict(taking(3.0), 5, 10), taking(3.0));
     }
 }
