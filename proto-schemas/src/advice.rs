@@ -121,6 +121,13 @@ pub enum Hold {
     },
 }
 
+impl Hold {
+    /// The planner cannot tell for the moment, so a proposal that is out is not withdrawn.
+    pub fn is_undecided(&self) -> bool {
+        matches!(self, Self::NoMetrics { .. } | Self::Settling | Self::AwaitingEvidence)
+    }
+}
+
 impl Rescale {
     pub fn new(job: &crate::Job, parallelism: &[u32]) -> Self {
         let resize = |(operator, &to): (&crate::Operator, &u32)| Resize {

@@ -60,6 +60,7 @@ pub struct Effect {
 pub enum Reason {
     Superseded { by: String },
     Withdrawn,
+    Reverted,
     ConfigurationChanged,
     ChangedByHand,
     JobEnded,

@@ -3,13 +3,15 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Seconds, Target};
+use crate::{Seconds, Target, Time};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Command {
     /// Absent to pause or resume all targets.
     pub target: Option<Target>,
     pub order: Order,
+    /// Lets the controller turn down a command that comes twice or late.
+    pub sent: Time,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

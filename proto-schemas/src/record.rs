@@ -12,6 +12,8 @@ use crate::{Change, JournalEntry, Seconds, Sizes, Target, Time, Wait};
 pub struct Record {
     pub target: Option<Target>,
     pub pause: Option<Pause>,
+    /// When the latest command that was obeyed had been sent.
+    pub commanded: Time,
     pub open: Option<Change>,
     pub waiting: Option<Wait>,
     /// Present while the open change is with the engine.

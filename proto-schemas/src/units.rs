@@ -116,6 +116,10 @@ impl RecordsPerSec {
 }
 
 impl Seconds {
+    fn millis(self) -> i64 {
+        (self.0 * 1000.0).round() as i64
+    }
+
     /// Negative spans become zero.
     pub fn duration(self) -> Duration {
         Duration::try_from_secs_f64(self.0).unwrap_or_default()
@@ -147,7 +151,7 @@ impl Time {
 impl Add<Seconds> for Time {
     type Output = Self;
     fn add(self, span: Seconds) -> Self {
-        Self::from_millis(self.millis().saturating_add((span.0 * 1000.0).round() as i64))
+        Self::from_millis(self.millis().saturating_add(span.millis()))
     }
 }
 

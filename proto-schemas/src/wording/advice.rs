@@ -15,7 +15,9 @@ impl Display for Rescale {
     fn fmt(&self, f: &mut Formatter) -> Result {
         let resizes: Vec<_> =
             self.changed().map(|op| format!("\"{}\" {} → {}", op.name, op.from, op.to)).collect();
-        write!(f, "{} (slots {} → {})", resizes.join(", "), self.slots_from, self.slots_to)
+        let resizes =
+            if resizes.is_empty() { "the present size".into() } else { resizes.join(", ") };
+        write!(f, "{resizes} (slots {} → {})", self.slots_from, self.slots_to)
     }
 }
 

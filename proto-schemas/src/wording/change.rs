@@ -72,6 +72,7 @@ impl Display for Reason {
         match self {
             Self::Superseded { by } => write!(f, "It was superseded by {by}."),
             Self::Withdrawn => write!(f, "It is no longer wanted."),
+            Self::Reverted => write!(f, "It was reverted before it had been verified."),
             Self::ConfigurationChanged => write!(f, "The job has changed since it was proposed."),
             Self::ChangedByHand => write!(f, "Someone else resized the job."),
             Self::JobEnded => write!(f, "The job ended."),

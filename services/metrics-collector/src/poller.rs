@@ -8,8 +8,9 @@ use flink::{Client, JobWatch, Settings};
 use proto_schemas::{
     ClusterSnapshot, Gap, Listing, Metrics, Seconds, Snapshot, Target, Time, cluster_key,
 };
-use service_kit::Replica;
 use service_kit::retry::Pauses;
+use service_kit::telemetry::{KeyValue, note};
+use service_kit::{Replica, step};
 use tokio::sync::{Mutex, Semaphore};
 use tokio::time::{Instant, sleep, sleep_until};
 use tracing::Instrument;
@@ -73,7 +74,8 @@ impl Poller {
             (self.snapshot.error, self.snapshot.at) = (error, Time::now());
             if self.replica.membership.owns(&cluster_key(&self.snapshot.cluster)) {
                 // Membership reports a lost bus, and the next round repeats this.
-                let _ = self.replica.bus.publish(&self.snapshot).await;
+                let span = step!("survey", self.snapshot.cluster, None);
+                let _ = self.replica.bus.publish(&self.snapshot).instrument(span).await;
             }
             match round {
                 Ok(next) => {
@@ -157,7 +159,7 @@ impl Poller {
         let Ok(mut reader) = watched.reader.clone().try_lock_owned() else { return };
         let (replica, settings, turns) =
             (self.replica.clone(), settings.clone(), self.turns.clone());
-        let span = tracing::info_span!("snapshot", job = %poll.target);
+        let span = step!("snapshot", poll.target, None);
         let task = async move {
             let _turn = turns.acquire().await;
             let snapshot = reader.snapshot(poll, &settings).await;
@@ -180,6 +182,10 @@ impl Reader {
     async fn snapshot(&mut self, poll: Poll, settings: &Settings) -> Snapshot {
         let (mut job, metrics) = self.watch.observe(&poll.listing, settings).await;
         job.cluster_offers = poll.offered;
+        note([
+            KeyValue::new("slots", i64::from(job.slots())),
+            KeyValue::new("slots.offered", i64::from(poll.offered)),
+        ]);
         let error = match &metrics {
             Metrics::Missing(Gap::Unreadable { error }) => Some(error.clone()),
             _ => None,

@@ -13,6 +13,8 @@ const LONGEST_SETBACK: Seconds = Seconds(1800.0);
 pub struct Desk {
     pub record: Record,
     pub now: Time,
+    /// The `traceparent` of the work in hand, which a change that it opens will carry.
+    pub trace: Option<String>,
     pub(crate) policy: Policy,
     /// This replica's id.
     pub(crate) writer: String,
@@ -30,6 +32,7 @@ impl Desk {
         Self {
             record,
             now,
+            trace: None,
             policy,
             writer: writer.into(),
             diagnosis: None,
@@ -54,7 +57,7 @@ impl Desk {
     }
 
     /// Opens a change, in place of one that has not been applied.
-    pub(crate) fn propose(&mut self, origin: Origin, rescale: Rescale, trace: Option<String>) {
+    pub(crate) fn propose(&mut self, origin: Origin, rescale: Rescale) {
         let Some(target) = &self.record.target else { return };
         let id = target.change_id(self.now, self.record.entries);
         self.close(Reason::Superseded { by: id.clone() });
@@ -66,7 +69,7 @@ impl Desk {
             since: self.now,
             reason: None,
             effect: None,
-            trace,
+            trace: self.trace.clone(),
         };
         self.log(Event::Change(Box::new(change.clone())));
         self.record.open = Some(change);
@@ -96,12 +99,13 @@ impl Desk {
     }
 
     fn note_outcome(&mut self, change: &Change) {
-        use Reason::{ChangedByHand, ConfigurationChanged, JobEnded, Unverified};
+        use Reason::{ChangedByHand, ConfigurationChanged, JobEnded, Reverted, Unverified};
         let saving = change.is_saving();
         let earlier = self.record.setback.filter(|setback| setback.saving == saving);
         match change.reason {
             None if earlier.is_some() => self.record.setback = None,
-            None | Some(ChangedByHand | ConfigurationChanged | JobEnded | Unverified) => {}
+            None
+            | Some(ChangedByHand | ConfigurationChanged | JobEnded | Reverted | Unverified) => {}
             Some(_) => {
                 let count = earlier.map_or(0, |setback| setback.count).min(16);
                 let until =

@@ -135,7 +135,7 @@ impl Desk {
         let wanted: Vec<_> =
             job.operators.iter().map(|it| size_in(sizes, &it.id, it.parallelism)).collect();
         let approved = origin == Origin::Repair;
-        self.propose(origin, Rescale::new(&job, &wanted), None);
+        self.propose(origin, Rescale::new(&job, &wanted));
         // A repair only puts back a size that was approved before.
         if approved {
             self.enter(Stage::Approved, None);

@@ -16,6 +16,11 @@ pub struct Ready {
     pub pausable: bool,
 }
 
+/// A pause asks for the job to stay as the user wants it, which is what these two restore.
+fn heeds_pause(change: &Change) -> bool {
+    !matches!(change.origin, Origin::Revert(_) | Origin::Repair)
+}
+
 impl Desk {
     /// The open change, if it is due to go to the engine. Otherwise notes what it waits for.
     pub(crate) fn ready(&mut self) -> Option<Ready> {
@@ -37,7 +42,7 @@ impl Desk {
             saving,
             until: self.deadline(self.now) + Seconds(60.0),
         };
-        let pausable = change.stage.is_pending() && !matches!(change.origin, Origin::Revert(_));
+        let pausable = change.stage.is_pending() && heeds_pause(&change);
         Some(Ready { id: change.id, claim, pausable })
     }
 
@@ -84,13 +89,15 @@ impl Desk {
 
     fn hindrance(&self, change: &Change) -> Option<Wait> {
         let (record, now) = (&self.record, self.now);
-        let ordered = matches!(change.origin, Origin::Revert(_));
         let unapproved = change.stage == Stage::Proposed;
         let setback = record
             .setback
             .filter(|it| unapproved && it.saving == change.is_saving() && now < it.until);
         self.forbids(&change.rescale, change.is_saving())
-            .or(record.pause.filter(|_| !ordered).map(|pause| Wait::Paused { until: pause.until }))
+            .or(record
+                .pause
+                .filter(|_| heeds_pause(change))
+                .map(|pause| Wait::Paused { until: pause.until }))
             .or(record
                 .standing_back_until
                 .filter(|_| unapproved)

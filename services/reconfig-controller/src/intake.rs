@@ -1,7 +1,7 @@
 //! Taking in diagnoses and verdicts. Either may come twice, late or not at all.
 
 use proto_schemas::{
-    Advice, Diagnosis, Hold, Motive, Origin, Proposal, Reason, Seconds, Stage, Verdict, Wait,
+    Advice, Diagnosis, Motive, Origin, Proposal, Reason, Seconds, Stage, Verdict, Wait,
 };
 
 use crate::Desk;
@@ -28,7 +28,7 @@ impl Desk {
         self.verify();
     }
 
-    pub fn advised(&mut self, verdict: Verdict, trace: Option<String>) {
+    pub fn advised(&mut self, verdict: Verdict) {
         if verdict.at <= self.verdict.0 {
             return;
         }
@@ -39,14 +39,13 @@ impl Desk {
             .as_ref()
             .is_some_and(|it| it.stage.is_pending() && it.rationale().is_some());
         match verdict.advice {
-            Advice::Propose(proposal) => self.consider(*proposal, trace),
-            Advice::Hold(Hold::NoMetrics { .. }) => {}
-            Advice::Hold(_) if planned => self.close(Reason::Withdrawn),
+            Advice::Propose(proposal) => self.consider(*proposal),
+            Advice::Hold(hold) if planned && !hold.is_undecided() => self.close(Reason::Withdrawn),
             Advice::Hold(_) => {}
         }
     }
 
-    fn consider(&mut self, Proposal { rescale, rationale }: Proposal, trace: Option<String>) {
+    fn consider(&mut self, Proposal { rescale, rationale }: Proposal) {
         let Some(diagnosis) = self.fresh_diagnosis() else { return };
         let current =
             diagnosis.job.run.id == rescale.run_id && diagnosis.job.sizes() == rescale.before();
@@ -68,7 +67,7 @@ impl Desk {
             Some(_) => return,
         };
         if replaces {
-            self.propose(Origin::Scaler(Box::new(rationale.clone())), rescale, trace);
+            self.propose(Origin::Scaler(Box::new(rationale.clone())), rescale);
         }
         if self.record.open.as_ref().is_some_and(|open| open.rationale().is_some()) {
             self.verdict.1 = true;

@@ -8,6 +8,7 @@ use proto_schemas::{
 use service_kit::Replica;
 use service_kit::bus::Bucket;
 
+use crate::report::report;
 use crate::slots::{self, Claim};
 use crate::{World, Write, WriteError};
 
@@ -19,6 +20,8 @@ pub struct Ledger {
     /// The record as it is stored, and its revision.
     stored: (Record, u64),
     may_hold_slots: bool,
+    /// The change in the latest journal entry, and that entry's time.
+    reported: Option<(String, Time)>,
 }
 
 impl Ledger {
@@ -41,8 +44,20 @@ impl Ledger {
             }
         };
         let may_hold_slots = target.is_some() && record.entries > 0;
+        let reported = record.open.as_ref().map(|change| (change.id.clone(), change.since));
         let stored = (record.clone(), stored.revision);
-        Ok((Self { replica: replica.clone(), key, target, engine, stored, may_hold_slots }, record))
+        Ok((
+            Self {
+                replica: replica.clone(),
+                key,
+                target,
+                engine,
+                stored,
+                may_hold_slots,
+                reported,
+            },
+            record,
+        ))
     }
 
     async fn store(&mut self, record: &Record) -> Result<()> {
@@ -110,10 +125,7 @@ impl World for Ledger {
         }
         if !record.outbox.is_empty() {
             self.replica.bus.append(&record.outbox).await?;
-            for entry in record.outbox.drain(..) {
-                let target = entry.target.map_or("all jobs".into(), |target| target.to_string());
-                tracing::info!("{target}: {}", entry.event);
-            }
+            record.outbox.drain(..).for_each(|entry| report(&entry, &mut self.reported));
             self.store(record).await?;
         }
         Ok(())

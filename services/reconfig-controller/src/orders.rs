@@ -1,18 +1,31 @@
 //! The user's commands.
 
-use proto_schemas::{Event, Order, Origin, Pause, Reply, Seconds, Stage, Wait};
+use proto_schemas::{Event, Order, Origin, Pause, Reply, Seconds, Stage, Time, Wait};
 
 use crate::Desk;
 
+/// Leaves room for clocks that disagree.
+const FRESH_FOR: Seconds = Seconds(60.0);
+
 impl Desk {
-    pub fn obey(&mut self, order: Order) -> Reply {
+    pub fn obey(&mut self, order: Order, sent: Time) -> Reply {
         self.pass_time();
+        if sent <= self.record.commanded || (self.now - sent).0.abs() > FRESH_FOR.0 {
+            let message = format!(
+                "The command came twice or late: it was sent at {sent}, and it is {} here.",
+                self.now
+            );
+            return Reply { accepted: false, message };
+        }
         let result = match order {
             Order::Approve { id } => self.approve(&id),
             Order::Revert { id } => self.revert(&id),
             Order::Pause { span } => Ok(self.pause(span)),
             Order::Resume => Ok(self.resume()),
         };
+        if result.is_ok() {
+            self.record.commanded = sent;
+        }
         Reply { accepted: result.is_ok(), message: result.unwrap_or_else(|refusal| refusal) }
     }
 
@@ -63,11 +76,11 @@ impl Desk {
             ));
         }
         if change.stage == Stage::Verifying {
-            self.close(proto_schemas::Reason::Withdrawn);
+            self.close(proto_schemas::Reason::Reverted);
         }
         let paused = self.pause(None);
         let message = format!("Reverting {id}: {reversed}. {paused}");
-        self.propose(Origin::Revert(id.into()), reversed, None);
+        self.propose(Origin::Revert(id.into()), reversed);
         self.enter(Stage::Approved, None);
         Ok(message)
     }

@@ -5,31 +5,36 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use proto_schemas::wire::key_or_all;
-use proto_schemas::{Diagnosis, Order, Record, Seconds, Target, Time, Verdict, Wait};
+use proto_schemas::{Command, Diagnosis, Record, Seconds, Target, Time, Verdict, Wait};
 use service_kit::Replica;
 use service_kit::bus::{Bucket, Delivery};
-use service_kit::telemetry::continuing;
+use service_kit::step;
+use service_kit::telemetry::current_trace;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tracing::Instrument;
 
 use crate::intake::FORGOTTEN_AFTER;
 use crate::ledger::Ledger;
+use crate::report::logging_for;
 use crate::{Desk, World, advance};
 
 const INBOX: usize = 32;
 
 pub enum Input {
     Diagnosis(Box<Diagnosis>),
-    Verdict(Verdict, Option<String>),
-    Order(Order, Delivery),
+    Verdict(Verdict),
+    Command(Command, Delivery),
     Tick,
 }
+
+/// An input, and the `traceparent` that it came with.
+type Traced = (Input, Option<String>);
 
 pub struct Workers {
     replica: Replica,
     engines: HashMap<String, flink::Client>,
-    inboxes: HashMap<Option<Target>, mpsc::Sender<Input>>,
+    inboxes: HashMap<Option<Target>, mpsc::Sender<Traced>>,
     tasks: JoinSet<()>,
 }
 
@@ -51,7 +56,7 @@ impl Workers {
     }
 
     /// An input that finds the inbox full is dropped. News is repeated, and an order times out.
-    pub fn send(&mut self, target: Option<Target>, input: Input) {
+    pub fn send(&mut self, target: Option<Target>, input: Input, trace: Option<String>) {
         if self.inboxes.get(&target).is_none_or(mpsc::Sender::is_closed) {
             let (sender, inbox) = mpsc::channel(INBOX);
             let engine =
@@ -59,7 +64,7 @@ impl Workers {
             self.tasks.spawn(work(self.replica.clone(), target.clone(), engine, inbox));
             self.inboxes.insert(target.clone(), sender);
         }
-        let _ = self.inboxes[&target].try_send(input);
+        let _ = self.inboxes[&target].try_send((input, trace));
     }
 
     /// Picks up unfinished business, even for a job that no longer sends news.
@@ -69,7 +74,7 @@ impl Workers {
         for record in self.replica.bus.values::<Record>(Bucket::Records).await.unwrap_or_default() {
             let unfinished = record.open.is_some() || !record.outbox.is_empty();
             if unfinished && self.replica.membership.owns(&key_or_all(record.target.as_ref())) {
-                self.send(record.target, Input::Tick);
+                self.send(record.target, Input::Tick, None);
             }
         }
     }
@@ -86,15 +91,16 @@ async fn work(
     replica: Replica,
     target: Option<Target>,
     engine: Option<flink::Client>,
-    mut inbox: mpsc::Receiver<Input>,
+    mut inbox: mpsc::Receiver<Traced>,
 ) {
     let key = key_or_all(target.as_ref());
+    let job = target.as_ref().map_or("all jobs".into(), ToString::to_string);
     let mut loaded: Option<(Desk, Ledger)> = None;
     loop {
         let patience = loaded.as_ref().map_or(Seconds(1.0), |(desk, _)| patience(desk));
-        let Some(input) = tokio::time::timeout(patience.duration(), inbox.recv())
+        let Some((input, trace)) = tokio::time::timeout(patience.duration(), inbox.recv())
             .await
-            .unwrap_or(Some(Input::Tick))
+            .unwrap_or(Some((Input::Tick, None)))
         else {
             return;
         };
@@ -104,6 +110,12 @@ async fn work(
         if !replica.membership.owns(&key) || forgotten && matches!(input, Input::Tick) {
             return;
         }
+        let span = match input {
+            Input::Tick => {
+                logging_for(loaded.as_ref().and_then(|(desk, _)| desk.record.open.as_ref()))
+            }
+            _ => step!("control", job, trace.as_deref()),
+        };
         let step = async {
             let (mut desk, mut ledger) = match loaded.take() {
                 Some(loaded) => loaded,
@@ -112,9 +124,11 @@ async fn work(
             handle(&replica, &mut desk, &mut ledger, input).await?;
             anyhow::Ok((desk, ledger))
         };
-        loaded = step
-            .await
-            .inspect_err(|error| tracing::warn!("nothing is changed for {key}: {error:#}"))
+        let result = step.instrument(span.clone()).await;
+        loaded = result
+            .inspect_err(
+                |error| tracing::warn!(parent: &span, job, "nothing is changed: {error:#}"),
+            )
             .ok();
     }
 }
@@ -129,7 +143,12 @@ async fn load(
         .map_or(&replica.config.defaults, |target| replica.config.policy(target))
         .clone();
     let (ledger, record) = Ledger::load(replica, target, engine).await?;
-    let diagnosis = replica.bus.latest::<Diagnosis>(&key_or_all(record.target.as_ref())).await?;
+    // This only saves waiting for the next one.
+    let diagnosis = replica
+        .bus
+        .latest::<Diagnosis>(&key_or_all(record.target.as_ref()))
+        .await
+        .unwrap_or_default();
     let mut desk = Desk::new(record, policy, replica.membership.id(), Time::now());
     diagnosis.into_iter().for_each(|diagnosis| desk.diagnosed(diagnosis));
     Ok((desk, ledger))
@@ -141,26 +160,21 @@ async fn handle(
     ledger: &mut Ledger,
     input: Input,
 ) -> Result<()> {
-    desk.now = Time::now();
+    (desk.now, desk.trace) = (Time::now(), current_trace());
     match input {
         Input::Diagnosis(diagnosis) => desk.diagnosed(*diagnosis),
-        Input::Verdict(verdict, trace) => desk.advised(verdict, trace),
-        Input::Order(order, delivery) => {
-            let reply = desk.obey(order);
+        Input::Verdict(verdict) => desk.advised(verdict),
+        Input::Command(command, delivery) => {
+            let reply = desk.obey(command.order, command.sent);
+            if !reply.accepted {
+                tracing::warn!("turned down a command: {}", reply.message);
+            }
             ledger.commit(&mut desk.record).await?;
             replica.bus.reply(&delivery, &reply).await?;
         }
         Input::Tick => {}
     }
-    let trace = desk
-        .record
-        .open
-        .as_ref()
-        .or(desk.record.last.as_ref())
-        .and_then(|change| change.trace.clone());
-    advance(desk, ledger)
-        .instrument(continuing(trace.as_deref(), tracing::info_span!("control")))
-        .await
+    advance(desk, ledger).await
 }
 
 /// How long to go without news before looking again.

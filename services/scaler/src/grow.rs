@@ -54,10 +54,9 @@ fn urgency(model: &Model) -> Result<(), Hold> {
     let capacity = model.capacity(&model.job.parallelism()).unwrap_or_default();
     let committed =
         capacity.time_for(model.load.backlog.unwrap_or(0) as f64).unwrap_or_default().max(lag);
-    let first_window = lasted < model.load.window * 1.5;
-    if model.level.just_moved && first_window
-        || excess < 2.0 * model.level.error && committed < acts_at
-    {
+    let unconfirmed = model.level.just_moved
+        && (model.level.before.is_some() || lasted < model.load.window * 1.5);
+    if unconfirmed || excess < 2.0 * model.level.error && committed < acts_at {
         Err(Hold::AwaitingEvidence)
     } else if committed + period * excess < acts_at && lasted < objective {
         Err(Hold::MayBeABurst { lag, acts_at })

@@ -2,7 +2,7 @@
 
 use dataflow::Graph;
 use dataflow::pressure::is_behind;
-use proto_schemas::{Advice, Diagnosis, Hold, Job, Load, Planner, Rescale, Seconds, Time};
+use proto_schemas::{Advice, Diagnosis, Hold, Job, Load, Planner, Rescale, Time};
 use serde::{Deserialize, Serialize};
 use service_kit::config::Policy;
 
@@ -12,7 +12,8 @@ use crate::model::Model;
 use crate::peaks::Peaks;
 use crate::restart::Restarts;
 
-const REVIEW_EVERY: Seconds = Seconds(30.0);
+/// In polling periods.
+const REVIEW_EVERY: f64 = 3.0;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Learned {
@@ -44,9 +45,13 @@ pub(crate) struct OfOperator {
 }
 
 impl Learned {
+    pub(crate) fn is_news(&self, diagnosis: &Diagnosis) -> bool {
+        diagnosis.at > self.seen_to
+    }
+
     /// `false` if the diagnosis is a repeat, or older than one already seen.
     pub fn observe(&mut self, policy: &Policy, diagnosis: &Diagnosis) -> bool {
-        if diagnosis.at <= self.seen_to {
+        if !self.is_news(diagnosis) {
             return false;
         }
         self.seen_to = diagnosis.at;
@@ -127,14 +132,14 @@ impl Learned {
     pub(crate) fn is_review_due(&self, diagnosis: &Diagnosis) -> bool {
         diagnosis.triggers.contains(&Planner::Scaler)
             || diagnosis.load.is_none()
-            || self.content_at.is_none_or(|at| diagnosis.at - at >= REVIEW_EVERY)
+            || self.content_at.is_none_or(|at| diagnosis.at - at >= diagnosis.period * REVIEW_EVERY)
     }
 
     pub(crate) fn reviewed(&mut self, diagnosis: &Diagnosis, advice: &Advice) {
         self.content_at = (*advice == Advice::Hold(Hold::RightSize)).then_some(diagnosis.at);
         match advice {
             Advice::Propose(proposal) => self.standing = Some(proposal.rescale.clone()),
-            Advice::Hold(Hold::NoMetrics { .. }) => {}
+            Advice::Hold(hold) if hold.is_undecided() => {}
             Advice::Hold(_) => self.standing = None,
         }
     }

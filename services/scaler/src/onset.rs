@@ -33,7 +33,7 @@ pub fn after_step<'a>(model: &Model<'a>) -> Option<Model<'a>> {
     let lowest = Model::new(model.policy, model.diagnosis, model.learned)?.at_level(level);
     let choice = grow::consider(&lowest)?.ok()?;
     let highest = model.demand_at(&extrapolated(least));
-    (model.utilisation(&choice.parallelism, &highest) <= model.tight()).then_some(lowest)
+    (model.utilisation(&choice.parallelism, &highest) <= 1.0).then_some(lowest)
 }
 
 /// The least and the most of the window that can lie after the step.

@@ -5,11 +5,14 @@ use std::net::TcpListener;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
+use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use rand::distr::{Alphanumeric, SampleString};
+use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::net::TcpStream;
+use tokio::sync::Notify;
 
 use crate::config::{Nats, Secret};
 use crate::process::Tethered;
@@ -22,6 +25,7 @@ pub struct LocalNats {
     folder: PathBuf,
     port: u16,
     server: Tethered,
+    disk_full: Arc<Notify>,
     _lock: File,
 }
 
@@ -49,10 +53,11 @@ impl LocalNats {
              jetstream {{\n  store_dir: \".\"\n  {sync}\n}}\n"
         );
         fs::write(folder.join("server.conf"), settings)?;
-        let server = launch(&folder, port).await?;
+        let disk_full = Arc::new(Notify::new());
+        let server = launch(&folder, port, disk_full.clone()).await?;
         fs::write(folder.join("token"), token)?;
         fs::write(folder.join("url"), format!("nats://127.0.0.1:{port}"))?;
-        Ok(Self { folder, port, server, _lock: lock })
+        Ok(Self { folder, port, server, disk_full, _lock: lock })
     }
 
     /// How to reach the server that runs for this data folder.
@@ -69,16 +74,19 @@ impl LocalNats {
         Ok(Nats { url: Some(Secret::new(url)), token: Some(Secret::new(token)), ..Nats::default() })
     }
 
-    pub fn process_id(&self) -> Option<u32> {
-        self.server.id()
-    }
-
-    /// Waits for the server to die, and starts it again at the same address.
+    /// Waits for the server to die, and starts it again at the same address. It does the same once
+    /// a full disk has room again, because NATS refuses to write until it restarts.
     pub async fn revive(&mut self) -> Result<()> {
-        let status = self.server.ended().await?;
+        let status = tokio::select! {
+            status = self.server.ended() => status?,
+            () = self.disk_full.notified() => {
+                until_there_is_room(&self.folder).await;
+                self.server.stop().await?
+            }
+        };
         tracing::error!("{PROGRAM} ended ({status}); starting it again");
         tokio::time::sleep(Duration::from_secs(1)).await;
-        self.server = launch(&self.folder, self.port).await?;
+        self.server = launch(&self.folder, self.port, self.disk_full.clone()).await?;
         Ok(())
     }
 
@@ -97,23 +105,46 @@ fn version() -> Result<String> {
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
-async fn launch(folder: &Path, port: u16) -> Result<Tethered> {
-    let log = folder.join("server.log");
-    let mut server = Tethered::spawn(
-        Tethered::command(PROGRAM)
-            .args(["--config", "server.conf"])
-            .current_dir(folder)
-            .stdout(Stdio::null())
-            .stderr(File::create(&log)?),
-    )?;
+/// Passes the server's errors on to the log, and raises `disk_full` for that one.
+async fn launch(folder: &Path, port: u16, disk_full: Arc<Notify>) -> Result<Tethered> {
+    let mut command = Tethered::command(PROGRAM);
+    command
+        .args(["--config", "server.conf"])
+        .current_dir(folder)
+        .stdout(Stdio::null())
+        .stderr(Stdio::piped());
+    let mut server = Tethered::spawn(&mut command)?;
+    let mut lines =
+        BufReader::new(server.take_stderr().context("it has no standard error")?).lines();
+    let last_words = tokio::spawn(async move {
+        let mut last = String::new();
+        while let Ok(Some(line)) = lines.next_line().await {
+            if line.contains("[ERR]") || line.contains("[FTL]") {
+                tracing::error!("{PROGRAM}: {line}");
+            }
+            if line.contains("no space left") {
+                disk_full.notify_waiters();
+            }
+            last = line;
+        }
+        last
+    });
     let connect = || TcpStream::connect(("127.0.0.1", port));
     tokio::select! {
         listening = retry::within(Duration::from_secs(60), |_| true, connect) => {
-            listening.with_context(|| format!("{PROGRAM} does not listen; see {}", log.display()))?;
+            listening.with_context(|| format!("{PROGRAM} does not listen"))?;
         }
-        status = server.ended() => {
-            return Err(anyhow!("{PROGRAM} ended at once ({}); see {}", status?, log.display()));
-        }
+        status = server.ended() => bail!("{PROGRAM} ended at once ({}): {}", status?, last_words.await?),
     }
     Ok(server)
+}
+
+async fn until_there_is_room(folder: &Path) {
+    let probe = folder.join("probe");
+    loop {
+        tokio::time::sleep(Duration::from_secs(2)).await;
+        if fs::write(&probe, vec![0; 4 << 20]).and(fs::remove_file(&probe)).is_ok() {
+            return;
+        }
+    }
 }

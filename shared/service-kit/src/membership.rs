@@ -37,8 +37,11 @@ pub struct Presence {
 
 impl Membership {
     pub async fn join(bus: &Bus, service: &'static str) -> Result<(Self, Presence)> {
-        let id = format!("{:012x}", rand::random::<u64>() >> 16);
-        let key = format!("{service}.{id}");
+        // In a container, the host's name is the container's id.
+        let host = std::env::var("HOSTNAME")
+            .unwrap_or_default()
+            .replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+        let key = format!("{service}.{host}_{:08x}", rand::random::<u32>());
         let everyone = format!("{service}.*");
         let mut news = bus.changed_keys(Bucket::Members, &everyone).await?;
         let (publish, roll) = watch::channel(renew(bus, &key, &everyone).await?);
@@ -62,10 +65,23 @@ impl Membership {
                     (Ok(_), true) => tracing::info!("{service} has the bus back"),
                     _ => {}
                 }
-                failing = renewed.map(|roll| publish.send_replace(roll)).is_err();
+                failing = renewed.is_err();
+                if let Ok(roll) = renewed {
+                    let before = publish.send_replace(roll.clone()).members;
+                    for gone in before.iter().filter(|member| !roll.members.contains(member)) {
+                        tracing::info!(
+                            "the replica {gone} has gone, and its targets are shared out"
+                        );
+                    }
+                }
             }
         });
         Ok((Self { id: key.as_str().into(), roll }, Presence { bus: bus.clone(), key, heartbeat }))
+    }
+
+    /// The ids of a service's live replicas.
+    pub async fn of(bus: &Bus, service: &str) -> Result<Vec<String>> {
+        bus.keys(Bucket::Members, &format!("{service}.*")).await
     }
 
     pub fn id(&self) -> &str {
@@ -101,7 +117,7 @@ async fn renew(bus: &Bus, key: &str, everyone: &str) -> Result<Roll> {
 }
 
 /// Rendezvous hashing: when a member comes or goes, only its own share of the keys moves.
-fn owner<'a>(members: &'a [String], key: &str) -> Option<&'a str> {
+pub fn owner<'a>(members: &'a [String], key: &str) -> Option<&'a str> {
     let weight = |member: &&String| xxh3_64(format!("{member}\0{key}").as_bytes());
     members.iter().max_by_key(weight).map(String::as_str)
 }

@@ -55,18 +55,23 @@ impl<T: Default + Serialize + DeserializeOwned> Memory<T> {
         &mut self.held.entry(key.to_owned()).insert_entry(held).into_mut().state
     }
 
-    async fn load(&self, key: &str) -> T {
+    async fn load(&mut self, key: &str) -> T {
         let shared = self.replica.bus.get::<Saved<T>>(Bucket::Learned, &self.bus_key(key)).await;
-        let copies = [self.store.get(key), shared.map(|stored| stored.value)];
-        let readable = copies.into_iter().filter_map(|copy| {
-            copy.inspect_err(|error| tracing::warn!("cannot recall {key}: {error:#}")).ok()?
-        });
-        readable.max_by_key(|saved| saved.at).map(|saved| saved.state).unwrap_or_default()
+        let shared = shared
+            .inspect_err(|error| tracing::warn!("cannot recall {key} from the bus: {error:#}"));
+        let copies = [self.store.get(key), shared.ok().and_then(|stored| stored.value)];
+        copies
+            .into_iter()
+            .flatten()
+            .max_by_key(|saved| saved.at)
+            .map(|saved| saved.state)
+            .unwrap_or_default()
     }
 
     /// Saves what is due, and lets go of targets that have gone quiet or to another replica.
     pub async fn tidy(&mut self) {
         let now = Time::now();
+        self.store.mend();
         for (key, mut held) in std::mem::take(&mut self.held) {
             let leaving = !self.replica.membership.owns(&key) || now - held.used > UNLOAD_AFTER;
             if held.used >= held.saved && (leaving || now - held.saved >= SAVE_EVERY) {
@@ -77,26 +82,29 @@ impl<T: Default + Serialize + DeserializeOwned> Memory<T> {
                 self.held.insert(key, held);
             }
         }
+        self.store.flush();
         if now - self.pruned > PRUNE_EVERY {
             self.pruned = now;
-            let recent = |saved: &Saved<IgnoredAny>| (now - saved.at).duration() < LEARNED_KEPT;
-            if let Err(error) = self.store.retain(recent) {
-                tracing::warn!("cannot prune the store: {error:#}");
-            }
+            self.store
+                .retain(|saved: &Saved<IgnoredAny>| (now - saved.at).duration() < LEARNED_KEPT);
         }
     }
 
-    pub async fn close(self) -> Result<()> {
-        for (key, held) in &self.held {
-            self.save(key, held).await;
+    pub async fn close(mut self) {
+        for (key, held) in std::mem::take(&mut self.held) {
+            self.save(&key, &held).await;
         }
-        self.store.flush()
+        self.store.flush();
     }
 
-    async fn save(&self, key: &str, held: &Held<T>) {
+    async fn save(&mut self, key: &str, held: &Held<T>) {
         let saved = Saved { at: held.used, state: &held.state };
-        let shared = self.replica.bus.put(Bucket::Learned, &self.bus_key(key), &saved).await;
-        if let Err(error) = self.store.put(key, &saved).and(shared) {
+        let mut result = self.store.put(key, &saved);
+        // A replica whose lease has lapsed would overwrite what its successor has learned since.
+        if result.is_ok() && self.replica.membership.is_live() {
+            result = self.replica.bus.put(Bucket::Learned, &self.bus_key(key), &saved).await;
+        }
+        if let Err(error) = result {
             tracing::warn!("cannot save what was learned about {key}: {error:#}");
         }
     }

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::io;
 use std::process::{ExitStatus, Stdio};
 
-use tokio::process::{Child, ChildStdin, Command};
+use tokio::process::{Child, ChildStderr, ChildStdin, Command};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
@@ -50,6 +50,10 @@ impl Tethered {
     /// `None` once the child is known to have ended.
     pub fn id(&self) -> Option<u32> {
         self.child.id()
+    }
+
+    pub fn take_stderr(&mut self) -> Option<ChildStderr> {
+        self.child.stderr.take()
     }
 
     pub async fn ended(&mut self) -> io::Result<ExitStatus> {

@@ -36,6 +36,9 @@ pub enum Command {
         #[command(flatten)]
         running: Running,
     },
+    /// Succeed if the process at the configured `listen` address is healthy
+    #[command(hide = true)]
+    Healthy,
     /// Show each job's lag, cause and pending advice
     Status(Format),
     /// Say what is wrong with a job, what to do about it, and what that should achieve

@@ -37,6 +37,7 @@ pub async fn print(bus: &Bus, name: &str, format: Format) -> Result<()> {
         "waiting": job.record.waiting,
         "last_change": job.record.last,
         "setting": plan(job).map(|(rescale, ..)| rescale.setting()),
+        "owners": fleet.owners(target),
         "text": text,
     }))
 }

@@ -3,17 +3,23 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
+use clap::ValueEnum;
 use proto_schemas::{
     Advice, Change, ClusterSnapshot, Diagnosis, Listing, Pause, Record, Target, Time, Verdict,
     is_stale,
 };
 use serde::Serialize;
 use service_kit::bus::{Bucket, Bus};
+use service_kit::{Membership, owner};
+
+use crate::serve::Service;
 
 pub struct Fleet {
     pub clusters: Vec<ClusterSnapshot>,
     pub jobs: Vec<JobView>,
     pub pause_of_all: Option<Pause>,
+    /// The ids of each service's live replicas.
+    pub replicas: BTreeMap<&'static str, Vec<String>>,
     /// Jobs that have a record and are not listed by any cluster now.
     departed: Vec<Record>,
 }
@@ -38,6 +44,10 @@ impl Fleet {
             bus.kept::<Verdict>("*"),
             bus.values::<Record>(Bucket::Records),
         )?;
+        let mut replicas = BTreeMap::new();
+        for service in Service::value_variants() {
+            replicas.insert(service.name(), Membership::of(bus, service.name()).await?);
+        }
         let now = Time::now();
         let mut diagnoses: BTreeMap<_, _> =
             diagnoses.into_iter().map(|it| (it.target.clone(), it)).collect();
@@ -71,7 +81,13 @@ impl Fleet {
         let mut jobs: Vec<_> = listings.map(view).collect();
         jobs.sort_by(|a, b| (a.ended.is_some(), &a.target).cmp(&(b.ended.is_some(), &b.target)));
         let pause_of_all = records.remove(&None).and_then(|record| record.pause_at(now));
-        Ok(Self { clusters, jobs, pause_of_all, departed: records.into_values().collect() })
+        Ok(Self {
+            clusters,
+            jobs,
+            pause_of_all,
+            replicas,
+            departed: records.into_values().collect(),
+        })
     }
 
     /// The job that `NAME` or `CLUSTER/NAME` means.
@@ -104,6 +120,14 @@ impl Fleet {
                 list(known().take(10).collect())
             ),
         }
+    }
+
+    /// The replica of each service that has the target.
+    pub fn owners(&self, target: &Target) -> BTreeMap<&str, Option<&str>> {
+        self.replicas
+            .iter()
+            .map(|(service, members)| (*service, owner(members, &target.key())))
+            .collect()
     }
 
     /// The target whose open or latest change has this id.

@@ -37,7 +37,10 @@ pub async fn print(bus: &Bus, query: Query) -> Result<()> {
         (false, false) if entries.is_empty() => return output::line("The journal is empty."),
         _ => entries.iter().try_for_each(print)?,
     }
-    while query.follow {
+    if !query.follow {
+        return Ok(());
+    }
+    loop {
         let delivery = news.next().await?;
         let wanted = key.as_ref().is_none_or(|key| [key, ALL].contains(&delivery.key()));
         let Some(entry) = delivery.decode::<JournalEntry>().map(|it| it.body).filter(|_| wanted)
@@ -50,7 +53,6 @@ pub async fn print(bus: &Bus, query: Query) -> Result<()> {
             print(&entry)?;
         }
     }
-    Ok(())
 }
 
 fn sentence(entry: &JournalEntry) -> String {

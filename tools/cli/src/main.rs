@@ -4,6 +4,7 @@ mod args;
 mod doctor;
 mod explain;
 mod fleet;
+mod health;
 mod history;
 mod orders;
 mod output;
@@ -38,6 +39,7 @@ async fn run(args: Args) -> Result<()> {
     match args.command {
         Command::Up(_) => serve::up(config).await,
         Command::Serve { service, .. } => serve::one(config, service).await,
+        Command::Healthy => health::ask(config.listen).await,
         Command::Status(format) => status::print(&bus().await?, format).await,
         Command::Explain { target, format } => explain::print(&bus().await?, &target, format).await,
         Command::History(query) => history::print(&bus().await?, query).await,

@@ -1,8 +1,11 @@
 //! `tidegate approve`, `revert`, `pause` and `resume`.
 
 use anyhow::{Result, anyhow, ensure};
-use proto_schemas::{Command, Event, JournalEntry, Order, Seconds, Target};
+use proto_schemas::{Command, Event, JournalEntry, Order, Seconds, Target, Time};
 use service_kit::bus::Bus;
+use service_kit::step;
+use service_kit::telemetry::Telemetry;
+use tracing::Instrument;
 
 use crate::fleet::Fleet;
 use crate::output;
@@ -36,8 +39,10 @@ pub async fn resume(bus: &Bus, name: Option<String>) -> Result<()> {
 }
 
 async fn send(bus: &Bus, target: Option<Target>, order: Order) -> Result<()> {
+    Telemetry::for_command();
     let scope = target.as_ref().map_or("All jobs".into(), ToString::to_string);
-    let reply = bus.command(&Command { target, order }).await?;
+    let span = step!("command", scope, None);
+    let reply = bus.command(&Command { target, order, sent: Time::now() }).instrument(span).await?;
     ensure!(reply.accepted, "{scope}: {}", reply.message);
     output::line(format!("{scope}: {}", reply.message))
 }

@@ -1,18 +1,19 @@
 //! Running services, one or all, until a signal or a failure stops them.
 
-use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use axum::http::StatusCode;
 use clap::ValueEnum;
 use service_kit::bus::Bus;
 use service_kit::config::Config;
 use service_kit::local_nats::LocalNats;
 use service_kit::process::cancelled_by_signal;
-use service_kit::{CancellationToken, Membership, Replica, telemetry};
+use service_kit::telemetry::Telemetry;
+use service_kit::{CancellationToken, Membership, Replica, retry};
 use tokio::task::JoinSet;
+
+use crate::health;
 
 /// How long to wait for a NATS server that is still starting.
 const NATS_PATIENCE: Duration = Duration::from_secs(5);
@@ -27,7 +28,7 @@ pub enum Service {
 }
 
 impl Service {
-    fn name(self) -> &'static str {
+    pub fn name(self) -> &'static str {
         match self {
             Self::ReconfigController => reconfig_controller::NAME,
             Self::Scaler => scaler::NAME,
@@ -47,10 +48,10 @@ impl Service {
 }
 
 pub async fn up(mut config: Config) -> Result<()> {
-    telemetry::init();
+    let telemetry = Telemetry::for_services("tidegate")?;
     let shutdown = cancelled_by_signal()?;
     if config.nats.url.is_some() {
-        return run(config, Service::value_variants(), shutdown).await;
+        return run(config, Service::value_variants(), telemetry, shutdown).await;
     }
     let mut nats = LocalNats::start(&config.data_dir).await?;
     config.nats = LocalNats::address(&config.data_dir)?;
@@ -62,23 +63,30 @@ pub async fn up(mut config: Config) -> Result<()> {
         }
     };
     let result = tokio::select! {
-        result = run(config, Service::value_variants(), shutdown) => result,
+        result = run(config, Service::value_variants(), telemetry, shutdown) => result,
         () = keep_alive => Ok(()),
     };
     result.and(nats.stop().await)
 }
 
 pub async fn one(mut config: Config, service: Service) -> Result<()> {
-    telemetry::init();
+    let telemetry = Telemetry::for_services(&format!("tidegate-{}", service.name()))?;
     if config.nats.url.is_none() {
         config.nats = LocalNats::address(&config.data_dir)?;
     }
-    run(config, &[service], cancelled_by_signal()?).await
+    run(config, &[service], telemetry, cancelled_by_signal()?).await
 }
 
-async fn run(config: Config, services: &[Service], shutdown: CancellationToken) -> Result<()> {
+async fn run(
+    config: Config,
+    services: &[Service],
+    telemetry: Telemetry,
+    shutdown: CancellationToken,
+) -> Result<()> {
     let bus = Bus::connect(&config.nats, NATS_PATIENCE).await?;
-    bus.provision().await?;
+    // A cluster of servers may still be electing its leader.
+    retry::within(NATS_PATIENCE, |_| true, || bus.provision()).await?;
+    telemetry.follow_journal(&bus).await?;
     let (config, mut tasks, mut memberships) = (Arc::new(config), JoinSet::new(), Vec::new());
     for &service in services {
         let (membership, presence) = Membership::join(&bus, service.name()).await?;
@@ -98,11 +106,11 @@ async fn run(config: Config, services: &[Service], shutdown: CancellationToken) 
         });
     }
     if let Some(address) = config.listen {
-        tasks.spawn(answer_health_checks(address, memberships, shutdown.clone()));
+        tasks.spawn(health::answer(address, memberships, shutdown.clone()));
     }
     let (mode, objective) = (config.defaults.mode, config.defaults.lag_objective);
     tracing::info!(
-        "running in {} mode, with a lag objective of {objective}",
+        "running; the default mode is {}, and the default lag objective {objective}",
         format!("{mode:?}").to_lowercase()
     );
     let mut result = Ok(());
@@ -110,25 +118,6 @@ async fn run(config: Config, services: &[Service], shutdown: CancellationToken) 
         shutdown.cancel();
         result = result.and(ended.unwrap_or_else(|panic| Err(panic.into())));
     }
+    telemetry.close();
     result
-}
-
-/// A process is healthy while the bus confirms each of its services as a member.
-async fn answer_health_checks(
-    address: SocketAddr,
-    memberships: Vec<Membership>,
-    shutdown: CancellationToken,
-) -> Result<()> {
-    let health = async move || match memberships.iter().all(Membership::is_live) {
-        true => (StatusCode::OK, "ok\n"),
-        false => (StatusCode::SERVICE_UNAVAILABLE, "no bus\n"),
-    };
-    let listener = tokio::net::TcpListener::bind(address)
-        .await
-        .with_context(|| format!("cannot listen on {address}"))?;
-    let routes = axum::Router::new().route("/healthz", axum::routing::get(health));
-    tokio::select! {
-        served = axum::serve(listener, routes).into_future() => Ok(served?),
-        () = shutdown.cancelled() => Ok(()),
-    }
 }

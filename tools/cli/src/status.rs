@@ -31,7 +31,7 @@ pub async fn print(bus: &Bus, format: Format) -> Result<()> {
             |it| serde_json::json!({"name": it.cluster, "error": it.error, "slots": it.slots}),
         );
         return output::json(
-            &serde_json::json!({"clusters": clusters.collect::<Vec<_>>(), "pause": fleet.pause_of_all, "jobs": rows}),
+            &serde_json::json!({"clusters": clusters.collect::<Vec<_>>(), "pause": fleet.pause_of_all, "replicas": fleet.replicas, "jobs": rows}),
         );
     }
     if rows.is_empty() {
@@ -60,6 +60,9 @@ pub async fn print(bus: &Bus, format: Format) -> Result<()> {
     }
     if let Some(Pause { until }) = fleet.pause_of_all {
         output::line(format!("All jobs: {}", Wait::Paused { until }))?;
+    }
+    for (service, _) in fleet.replicas.iter().filter(|(_, members)| members.is_empty()) {
+        output::line(format!("No {service} is running."))?;
     }
     for cluster in &fleet.clusters {
         cluster

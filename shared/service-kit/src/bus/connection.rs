@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
-use async_nats::{ConnectError, ConnectErrorKind, ConnectOptions, ServerAddr, jetstream};
+use anyhow::{Context, Result, anyhow, bail};
+use async_nats::{ConnectError, ConnectErrorKind, ConnectOptions, Event, ServerAddr, jetstream};
 
 use super::Bus;
 use crate::config::{Nats, Secret};
@@ -35,14 +35,29 @@ impl Bus {
             })?;
         let jetstream =
             jetstream::ContextBuilder::new().timeout(REQUEST_TIMEOUT).build(client.clone());
-        Ok(Self { client, jetstream, replicas: settings.replicas.get().into() })
+        Ok(Self {
+            client,
+            jetstream,
+            replicas: settings.replicas.map_or(1, |count| count.get().into()),
+        })
     }
 }
 
 async fn options(settings: &Nats, server: &ServerAddr) -> Result<ConnectOptions> {
     let mut options = ConnectOptions::new()
         .name("tidegate")
-        .ping_interval(Duration::from_secs(5))
+        .event_callback(|event| async move {
+            match event {
+                Event::Disconnected => tracing::error!(
+                    "the connection to NATS is lost; nothing is changed until it is back"
+                ),
+                Event::SlowConsumer(_) => tracing::warn!(
+                    "messages came faster than they were handled, and some were dropped"
+                ),
+                _ => {}
+            }
+        })
+        .ping_interval(Duration::from_secs(2))
         .reconnect_delay_callback(|attempts| Duration::from_millis(100 * attempts.min(10) as u64));
     options = match (server.username(), server.password()) {
         (Some(user), Some(password)) => options.user_and_password(user.into(), password.into()),
@@ -52,5 +67,32 @@ async fn options(settings: &Nats, server: &ServerAddr) -> Result<ConnectOptions>
     if let Some(token) = Secret::or_file(&settings.token, &settings.token_file)? {
         options = options.token(token.expose().into());
     }
-    Ok(options)
+    match (&settings.username, Secret::or_file(&settings.password, &settings.password_file)?) {
+        (Some(user), Some(password)) => {
+            options = options.user_and_password(user.clone(), password.expose().into())
+        }
+        (None, None) => {}
+        _ => bail!("in [nats], a username and a password go together"),
+    }
+    if let Some(path) = &settings.credentials_file {
+        options = options
+            .credentials_file(path)
+            .await
+            .with_context(|| format!("cannot use {}", path.display()))?;
+    }
+    for path in [&settings.ca_file, &settings.cert_file, &settings.key_file].into_iter().flatten() {
+        std::fs::File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
+        // Whoever names a certificate must never be talked down to plain text.
+        options = options.require_tls(true);
+    }
+    if let Some(path) = &settings.ca_file {
+        options = options.add_root_certificates(path.clone());
+    }
+    match (&settings.cert_file, &settings.key_file) {
+        (Some(certificate), Some(key)) => {
+            Ok(options.add_client_certificate(certificate.clone(), key.clone()))
+        }
+        (None, None) => Ok(options),
+        _ => bail!("in [nats], cert_file and key_file go together"),
+    }
 }

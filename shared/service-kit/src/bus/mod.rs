@@ -18,7 +18,7 @@ pub use layout::Bucket;
 pub(crate) use layout::{LEARNED_KEPT, MEMBER_TTL};
 use parts::Assembly;
 use proto_schemas::wire::{self, Envelope, Lane, Message};
-use proto_schemas::{Command, JournalEntry, Reply};
+use proto_schemas::{Command, Event, JournalEntry, Reply};
 use serde::de::DeserializeOwned;
 
 use crate::telemetry::current_trace;
@@ -88,11 +88,21 @@ impl Bus {
         let (mut sequence, mut number) = (0, 0);
         if let Some(last) = self.last_on(layout::stream_of(Lane::Journal), &subject).await? {
             sequence = last.sequence;
-            number = wire::decode::<JournalEntry>(&last.payload)?.body.number;
+            number = match wire::decode::<JournalEntry>(&last.payload) {
+                Ok(last) => last.body.number,
+                // Someone else's message on the subject must not stop the journal for good.
+                Err(_) => self
+                    .kept::<JournalEntry>(&first.key())
+                    .await?
+                    .last()
+                    .map_or(0, |entry| entry.number),
+            };
         }
         for entry in entries.iter().filter(|entry| entry.number > number) {
+            let own_trace =
+                if let Event::Change(change) = &entry.event { change.trace.clone() } else { None };
             let message = PublishMessage::build()
-                .payload(wire::encode(entry, current_trace())?.into())
+                .payload(wire::encode(entry, own_trace.or_else(current_trace))?.into())
                 .expected_last_subject_sequence(sequence);
             let stored = self.jetstream.send_publish(subject.clone(), message).await?.await;
             sequence = stored.context("cannot write to the journal")?.sequence;

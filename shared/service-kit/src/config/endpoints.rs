@@ -8,20 +8,22 @@ use url::Url;
 
 use super::Secret;
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Nats {
     /// A secret, because it may hold a password.
     pub url: Option<Secret>,
     pub token: Option<Secret>,
     pub token_file: Option<PathBuf>,
-    pub replicas: NonZeroU8,
-}
-
-impl Default for Nats {
-    fn default() -> Self {
-        Self { url: None, token: None, token_file: None, replicas: NonZeroU8::MIN }
-    }
+    pub username: Option<String>,
+    pub password: Option<Secret>,
+    pub password_file: Option<PathBuf>,
+    /// A `.creds` file, with a user's JWT and seed.
+    pub credentials_file: Option<PathBuf>,
+    pub ca_file: Option<PathBuf>,
+    pub cert_file: Option<PathBuf>,
+    pub key_file: Option<PathBuf>,
+    pub replicas: Option<NonZeroU8>,
 }
 
 #[derive(Clone, Debug, Deserialize)]

@@ -100,9 +100,10 @@ public final class Audit {
 
   public static void main(String[] args) throws IOException {
     Options options = new Options(args);
-    Traffic traffic = Traffic.from(options);
-    Schedule schedule = traffic.schedule();
     RunLog log = new RunLog(options.text("log"));
+    Traffic traffic = Traffic.from(options, log.moment("start").orElseThrow());
+    Schedule schedule = traffic.schedule();
+    log.moment("end").ifPresent(schedule::cutOffAt);
     long from = schedule.startMillis() + Math.round(1000 * options.number("score-from", 0));
     double objective = options.number("objective", 60);
 

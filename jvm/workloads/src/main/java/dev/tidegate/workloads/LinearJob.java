@@ -12,8 +12,10 @@ public final class LinearJob {
 
   public static void main(String[] args) throws Exception {
     Options options = new Options(args);
-    Traffic traffic = Traffic.from(options);
     RunLog log = new RunLog(options.text("log"));
+    long start = Long.parseLong(options.text("start", Long.toString(System.currentTimeMillis())));
+    Traffic traffic = Traffic.from(options, start);
+    log.begin(start);
     String name = options.text("name", "orders");
     int[] parallelism =
         Arrays.stream(options.text("parallelism", "1,2,1,1").split(","))
@@ -25,6 +27,7 @@ public final class LinearJob {
     long checkpointMillis = Math.round(1000 * options.number("checkpoint-seconds", 10));
     boolean batch = options.flag("batch");
     boolean chain = options.flag("chain");
+    boolean attached = options.flag("attached");
     options.refuseUnread();
     if (parallelism.length != 4) {
       throw new IllegalArgumentException("--parallelism takes four numbers, such as 1,2,1,1");
@@ -58,6 +61,10 @@ public final class LinearJob {
         .name("receipts")
         .uid("sink")
         .setParallelism(parallelism[3]);
-    env.executeAsync(name);
+    if (attached) {
+      env.execute(name);
+    } else {
+      env.executeAsync(name);
+    }
   }
 }

@@ -10,6 +10,7 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Optional;
 import java.util.UUID;
 import java.util.function.Function;
 import org.apache.flink.api.common.TaskInfo;
@@ -25,6 +26,25 @@ record RunLog(String folder) implements Serializable {
 
   /** An operator began to run. */
   record Start(long millis, String operator, int parallelism) {}
+
+  /** Clears what an earlier run left, and notes when this one's schedule starts. */
+  void begin(long startMillis) throws IOException {
+    Path directory = Files.createDirectories(Path.of(folder));
+    try (DirectoryStream<Path> files =
+        Files.newDirectoryStream(directory, "{*.receipts,*.starts,end}")) {
+      for (Path file : files) {
+        Files.delete(file);
+      }
+    }
+    Files.writeString(directory.resolve("start"), Long.toString(startMillis));
+  }
+
+  /** The time in the file {@code start}, or in {@code end}, which a tester writes to stop the load. */
+  Optional<Long> moment(String name) throws IOException {
+    Path file = Path.of(folder, name);
+    String text = Files.exists(file) ? Files.readString(file).strip() : "";
+    return text.isEmpty() ? Optional.empty() : Optional.of(Long.parseLong(text));
+  }
 
   void started(String operator, TaskInfo task) {
     started(operator, task.getIndexOfThisSubtask(), task.getNumberOfParallelSubtasks());

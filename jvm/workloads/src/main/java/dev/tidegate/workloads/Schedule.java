@@ -22,11 +22,12 @@ final class Schedule implements Serializable {
 
   private final long startMillis;
   private final ArrayList<Phase> phases = new ArrayList<>();
+  private volatile long cutOffMillis = Long.MAX_VALUE;
 
   /** Reads phases such as {@code 400:90,400-2000:60}: 400/s for 90 s, then a 60 s ramp. */
-  Schedule(long startMillis, String text) {
+  Schedule(long startMillis, String text, int repeats) {
     this.startMillis = startMillis;
-    for (String part : text.split(",")) {
+    for (String part : (text + ",").repeat(repeats).split(",")) {
       Matcher phase = PHASE.matcher(part.strip());
       if (!phase.matches()) {
         throw new IllegalArgumentException(
@@ -42,8 +43,14 @@ final class Schedule implements Serializable {
     return startMillis;
   }
 
+  /** Nothing arrives after this moment, whatever phases are left. */
+  void cutOffAt(long millis) {
+    cutOffMillis = millis;
+  }
+
   long endMillis() {
-    return startMillis + Math.round(1000 * phases.stream().mapToDouble(Phase::seconds).sum());
+    double seconds = phases.stream().mapToDouble(Phase::seconds).sum();
+    return Math.min(cutOffMillis, startMillis + Math.round(1000 * seconds));
   }
 
   long total() {
@@ -51,11 +58,14 @@ final class Schedule implements Serializable {
   }
 
   long arrivedBy(long millis) {
-    double elapsed = (millis - startMillis) / 1000.0;
+    double elapsed = (Math.min(millis, cutOffMillis) - startMillis) / 1000.0;
     double arrived = 0;
     for (Phase phase : phases) {
       arrived += phase.arrivedWithin(elapsed);
       elapsed -= phase.seconds();
+      if (elapsed <= 0) {
+        break;
+      }
     }
     return (long) arrived;
   }

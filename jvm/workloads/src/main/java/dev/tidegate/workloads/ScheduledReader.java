@@ -1,5 +1,6 @@
 package dev.tidegate.workloads;
 
+import java.io.IOException;
 import java.util.Comparator;
 import java.util.List;
 import java.util.PriorityQueue;
@@ -15,22 +16,30 @@ final class ScheduledReader implements SourceReader<Long, Partition> {
   private static final long POLL_MILLIS = 5;
 
   private final Schedule schedule;
+  private final RunLog log;
   private final SourceReaderMetricGroup metrics;
   private final boolean bounded;
   // Guarded by its own lock, because the metrics thread reads it.
   private final PriorityQueue<Partition> partitions =
       new PriorityQueue<>(Comparator.comparingLong(Partition::next));
   private boolean dealt;
+  private long nextLookForEnd;
 
-  ScheduledReader(Schedule schedule, SourceReaderMetricGroup metrics, boolean bounded) {
+  ScheduledReader(Schedule schedule, RunLog log, SourceReaderMetricGroup metrics, boolean bounded) {
     this.schedule = schedule;
+    this.log = log;
     this.metrics = metrics;
     this.bounded = bounded;
   }
 
   @Override
-  public InputStatus pollNext(ReaderOutput<Long> output) {
-    long arrived = schedule.arrivedBy(System.currentTimeMillis());
+  public InputStatus pollNext(ReaderOutput<Long> output) throws IOException {
+    long now = System.currentTimeMillis();
+    if (now >= nextLookForEnd) {
+      nextLookForEnd = now + 1000;
+      log.moment("end").ifPresent(schedule::cutOffAt);
+    }
+    long arrived = schedule.arrivedBy(now);
     Partition oldest;
     synchronized (partitions) {
       oldest = partitions.peek();

@@ -33,7 +33,7 @@ final class ScheduledSource implements Source<Long, Partition, List<Partition>> 
   @Override
   public SourceReader<Long, Partition> createReader(SourceReaderContext context) {
     log.started("source", context.getIndexOfSubtask(), context.currentParallelism());
-    return new ScheduledReader(schedule, context.metricGroup(), bounded);
+    return new ScheduledReader(schedule, log, context.metricGroup(), bounded);
   }
 
   @Override

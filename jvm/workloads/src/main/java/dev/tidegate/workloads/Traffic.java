@@ -5,9 +5,9 @@ import java.util.SplittableRandom;
 
 /** Every record of a run. A record is just its number, from which all else follows. */
 record Traffic(Schedule schedule, int keys, double hotShare) implements Serializable {
-  static Traffic from(Options options) {
+  static Traffic from(Options options, long startMillis) {
     Schedule schedule =
-        new Schedule(Long.parseLong(options.text("start")), options.text("schedule"));
+        new Schedule(startMillis, options.text("schedule"), (int) options.number("repeat", 1));
     return new Traffic(
         schedule, (int) options.number("keys", 10_000), options.number("hot-share", 0));
   }

@@ -7,7 +7,7 @@ import java.util.List;
 import org.junit.jupiter.api.Test;
 
 class AuditTest {
-  private final Traffic traffic = new Traffic(new Schedule(0, "1:4"), 1, 0);
+  private final Traffic traffic = new Traffic(new Schedule(0, "1:4", 1), 1, 0);
 
   /** The receipts of a job whose state counts these records, the first at 3 s, one a second. */
   private static List<RunLog.Receipt> counting(long... numbers) {
