@@ -1,17 +1,22 @@
 NATS_VERSION := v2.15.3
 FLINK_2_VERSION := 2.2.0
 FLINK_1_VERSION := 1.20.5
+# The Go module that holds Jaeger 2.12.
+JAEGER_VERSION := v1.75.0
 
 MVN := mvn --batch-mode --quiet --file jvm/pom.xml
 NATS := .cache/bin/.nats-$(NATS_VERSION)
 FLINK_2 := .cache/flink-2/.$(FLINK_2_VERSION)
 FLINK_1 := .cache/flink-1/.$(FLINK_1_VERSION)
+JAEGER := .cache/jaeger/.$(JAEGER_VERSION)
 WORKLOADS := jvm/workloads/target/workloads.jar
 ENGINES := $(NATS) $(FLINK_2) $(WORKLOADS)
 
+COMPOSE := docker compose --file deploy/compose.yaml
+HAS_DOCKER = docker info >/dev/null 2>&1 && docker compose version >/dev/null 2>&1
 need = @command -v $(1) >/dev/null || { echo "$(1) is missing: install $(2)" >&2; exit 1; }
 
-.PHONY: demo test test-full lint bench-step release tools
+.PHONY: demo test test-full lint up down image stand-ins test-images bench-step bench-faults release tools
 
 demo: tools $(ENGINES) release
 	target/release/demo
@@ -19,7 +24,8 @@ demo: tools $(ENGINES) release
 test: export PATH := $(CURDIR)/.cache/bin:$(PATH)
 test: tools $(ENGINES) $(FLINK_1)
 	$(MVN) test
-	cargo build --locked --package tidegate
+	cargo build --locked --workspace --all-targets $(FEATURES)
+	@if $(HAS_DOCKER); then $(MAKE) test-images BINARY=target/debug/tidegate; fi
 	cargo test --locked --workspace $(FEATURES) -- --test-threads 4
 
 test-full:
@@ -30,7 +36,39 @@ lint: tools
 	cargo clippy --locked --workspace --all-targets --all-features -- --deny warnings
 	$(MVN) test-compile
 	$(call need,shellcheck,ShellCheck)
-	shellcheck .ci/run
+	shellcheck .ci/* deploy/build-image deploy/make-certificates deploy/nats/check
+
+up: image $(WORKLOADS) deploy/.env deploy/secrets/nats.pem
+	$(COMPOSE) up --detach --wait
+
+down:
+	$(COMPOSE) --profile '*' down
+
+image: tools
+	$(call need,docker,Docker with the Compose plugin)
+	cargo build --locked --release --package tidegate
+	deploy/build-image tidegate tidegate target/release/tidegate
+
+# Images of the real NATS, Jaeger and Flink, for the tests and for a machine that reaches no registry.
+stand-ins: $(NATS) $(JAEGER) $(FLINK_2)
+	$(call need,busybox,BusyBox)
+	deploy/build-image nats tidegate-stand-in-nats .cache/bin/nats-server
+	deploy/build-image jaeger tidegate-stand-in-jaeger .cache/jaeger/jaeger
+	deploy/build-image flink tidegate-stand-in-flink .cache/flink-2
+
+test-images: stand-ins
+	deploy/build-image tidegate tidegate-under-test $(BINARY)
+
+deploy/.env:
+	(umask 077; echo "TIDEGATE_NATS_TOKEN=$$(od -An -N24 -tx1 /dev/urandom | tr -d ' \n')" >$@)
+
+deploy/secrets/nats.pem:
+	$(call need,openssl,OpenSSL 3)
+	deploy/make-certificates $(@D)
+
+bench-faults: tools $(ENGINES) release
+	$(MAKE) test-images BINARY=target/release/tidegate
+	cargo run --locked --package integration-tests --bin bench-faults -- $(ARGS)
 
 bench-step: tools $(ENGINES) release
 	target/release/bench-step $(ARGS)
@@ -47,6 +85,13 @@ tools:
 $(NATS):
 	$(call need,go,Go to build nats-server)
 	GOBIN="$(CURDIR)/$(@D)" CGO_ENABLED=0 go install github.com/nats-io/nats-server/v2@$(NATS_VERSION)
+	touch $@
+
+$(JAEGER):
+	$(call need,go,Go to build Jaeger)
+	rm -rf $(@D) && mkdir -p $(@D)
+	cd $(@D) && go mod init stand-in && go get -tool github.com/jaegertracing/jaeger/cmd/jaeger@$(JAEGER_VERSION)
+	cd $(@D) && CGO_ENABLED=0 go build -ldflags '-s -w' -gcflags 'all=-N -l -dwarf=false' github.com/jaegertracing/jaeger/cmd/jaeger
 	touch $@
 
 $(FLINK_2) $(FLINK_1): jvm/flink-local/pom.xml

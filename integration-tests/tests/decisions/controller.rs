@@ -151,6 +151,20 @@ fn a_pause_stops_new_changes_and_expires() {
 }
 
 #[test]
+fn a_command_that_comes_twice_or_late_is_turned_down() {
+    let mut rig = overloaded("");
+    let first = rig.now;
+    rig.order(Order::Resume);
+    rig.run(1);
+    rig.order(Order::Pause { span: None });
+    let after_the_pause = rig.now + Seconds(1.0);
+    assert!(!rig.job().desk.obey(Order::Resume, first).accepted);
+    rig.run(120);
+    assert!(!rig.job().desk.obey(Order::Resume, after_the_pause).accepted);
+    assert_eq!(blocked(rig), Wait::Paused { until: None });
+}
+
+#[test]
 fn a_pause_lets_a_change_in_flight_finish() {
     let mut rig = overloaded("");
     let id = rig.run_until(Stage::Applying).id;

@@ -153,7 +153,7 @@ impl Rig {
         job.desk.diagnosed(diagnosis.clone());
         if let Some(verdict) = scaler::answer(&job.policy, &diagnosis, &mut job.learned) {
             job.advice = Some(verdict.advice.clone());
-            job.desk.advised(over_the_bus(&verdict), None);
+            job.desk.advised(over_the_bus(&verdict));
         }
         job.diagnosis = Some(diagnosis);
     }
@@ -166,7 +166,8 @@ impl Rig {
     }
 
     pub fn order(&mut self, order: Order) -> Reply {
-        self.job().desk.obey(order)
+        let now = self.now;
+        self.job().desk.obey(order, now)
     }
 
     /// Every service of the first job starts again from what it had stored.

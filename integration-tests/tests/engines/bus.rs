@@ -111,7 +111,7 @@ async fn replicas_divide_targets_and_hand_over_what_they_learned() -> Result<()>
 
     let mut memory = Memory::<u32>::open(&first)?;
     *memory.recall(key).await = 42;
-    memory.close().await?;
+    memory.close().await;
     leaving.leave().await?;
     let moved = async || {
         ensure!(keys.iter().all(|key| second.membership.owns(key)));

@@ -1,34 +1,19 @@
 mod bus;
 mod errors;
+mod formats;
 mod operating;
-mod proxy;
 mod safety;
 mod scaling;
 #[cfg(feature = "full")]
 mod slow;
 
 use anyhow::{Context, Result, ensure};
-use proto_schemas::{Change, Seconds, Stage};
+use integration_tests::{PATIENCE, nth_change, proxy};
+use proto_schemas::Seconds;
 use testbed::{Submitted, Tidegate, eventually};
-
-/// Only a bound on how long a broken build can hang. No test asserts on speed.
-const PATIENCE: u64 = 180;
 
 /// Verification long enough to be real, and short enough for a test.
 const BRISK: &str = "[defaults]\nlag_objective = '6s'\nverify_for = '5s'\n";
-
-/// The job's `nth` change, counted from 0, to reach a stage.
-async fn nth_change(tidegate: &Tidegate, job: &str, stage: Stage, nth: usize) -> Result<Change> {
-    let find = async || {
-        let changes = tidegate.changes(job).await?;
-        changes
-            .into_iter()
-            .filter(|change| change.stage == stage)
-            .nth(nth)
-            .context(format!("nothing is {stage}"))
-    };
-    eventually(PATIENCE, find).await.with_context(|| tidegate.log())
-}
 
 /// What a command prints, once that includes every one of `phrases`.
 async fn says(tidegate: &Tidegate, command: &[&str], phrases: &[&str]) -> Result<String> {

@@ -1,0 +1,3 @@
+#[cfg(feature = "full")]
+mod faults;
+mod running;
