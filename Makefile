@@ -26,7 +26,7 @@ test: tools $(ENGINES) $(FLINK_1)
 	$(MVN) test
 	cargo build --locked --workspace --all-targets $(FEATURES)
 	@if $(HAS_DOCKER); then $(MAKE) test-images BINARY=target/debug/tidegate; fi
-	cargo test --locked --workspace $(FEATURES) -- --test-threads 4
+	cargo test --locked --workspace $(FEATURES) -- --test-threads 3
 
 test-full:
 	$(MAKE) test FEATURES=--all-features

@@ -10,7 +10,7 @@ use proto_schemas::{
 use reqwest::Method;
 use service_kit::bus::Bucket;
 use testbed::eventually;
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 
 use crate::PATIENCE;
 use crate::proxy::Moment;
@@ -66,13 +66,13 @@ impl<'a> Saboteur<'a> {
     }
 
     pub async fn strike(&self, fault: Fault) -> Result<Outcome> {
+        // A replica that has just joined has seen nothing yet, so nothing would be a repeat to it.
+        self.until_working(Time::now()).await?;
         let (stack, began) = (self.stack, Time::now());
-        let mut handover = None;
         let (ended, report) = match fault {
             Fault::Killed(service) | Fault::Stopped(service) | Fault::PausedPastItsTtl(service) => {
-                let (ended, took) = self.remove_owner(fault, service).await?;
-                handover = Some(took);
-                (ended, "has gone")
+                let outcome = self.remove_owner(fault, service).await?;
+                return self.conclude(began, "has gone", outcome).await;
             }
             Fault::StoreDeleted(service) => {
                 stack.shell("janitor", &format!("rm -r /stores/{service}/*/")).await?;
@@ -112,13 +112,17 @@ impl<'a> Saboteur<'a> {
             Fault::MessagesUndecodable => (self.babble().await?, "cannot decode"),
         };
         let recovery = self.until_working(ended).await? - ended;
-        self.until_reported(began, report).await?;
-        stack.until_whole().await?;
-        Ok(Outcome { recovery, handover })
+        self.conclude(began, report, Outcome { recovery, handover: None }).await
     }
 
-    /// When the replica went, and how long its job then took to move.
-    async fn remove_owner(&self, fault: Fault, service: &str) -> Result<(Time, Seconds)> {
+    async fn conclude(&self, began: Time, report: &str, outcome: Outcome) -> Result<Outcome> {
+        self.until_reported(began, report).await?;
+        self.stack.until_whole().await?;
+        Ok(outcome)
+    }
+
+    /// Recovery is counted from when the replica went, or for a paused one from when it woke.
+    async fn remove_owner(&self, fault: Fault, service: &str) -> Result<Outcome> {
         let stack = self.stack;
         let owner_id = async || {
             let members = service_kit::Membership::of(&stack.bus, service).await?;
@@ -126,11 +130,13 @@ impl<'a> Saboteur<'a> {
         };
         let (before, container, went) =
             (owner_id().await?, stack.owner(service).await?, Time::now());
-        match fault {
-            Fault::Killed(_) => stack.crash(&container).await?,
-            Fault::Stopped(_) => drop(docker(&["stop", &container]).await?),
-            _ => drop(docker(&["pause", &container]).await?),
-        }
+        let remove = async {
+            match fault {
+                Fault::Killed(_) => stack.crash(&container).await,
+                Fault::Stopped(_) => docker(&["stop", &container]).await.map(drop),
+                _ => docker(&["pause", &container]).await.map(drop),
+            }
+        };
         let moved = async || {
             ensure!(
                 owner_id().await?.is_some_and(|now| Some(now) != before),
@@ -138,18 +144,18 @@ impl<'a> Saboteur<'a> {
             );
             Ok(Time::now())
         };
-        let moved = eventually(PATIENCE, moved).await?;
+        let ((), moved) = tokio::try_join!(remove, eventually(PATIENCE, moved))?;
+        let mut working = self.until_working(moved).await? - went;
         match fault {
             Fault::Killed(_) => {}
             Fault::Stopped(_) => drop(docker(&["start", &container]).await?),
             _ => {
-                // Long enough for the other replica to notice, and to act.
-                sleep(Duration::from_secs(3)).await;
                 docker(&["unpause", &container]).await?;
-                return Ok((Time::now(), moved - went));
+                let woke = Time::now();
+                working = self.until_working(woke).await? - woke;
             }
         }
-        Ok((went, moved - went))
+        Ok(Outcome { recovery: working, handover: Some(moved - went) })
     }
 
     /// Keeps a disk full until that is reported.
@@ -168,9 +174,11 @@ impl<'a> Saboteur<'a> {
         sent: Time,
     ) -> Result<Time> {
         let bus = &self.stack.bus;
-        bus.publish(snapshot).await?;
-        bus.publish(diagnosis).await?;
-        bus.publish(verdict).await?;
+        for _ in 0..2 {
+            bus.publish(snapshot).await?;
+            bus.publish(diagnosis).await?;
+            bus.publish(verdict).await?;
+        }
         let pause = self.brief_pause(sent);
         let obeyed = [bus.command(&pause).await?.accepted, bus.command(&pause).await?.accepted];
         ensure!(obeyed == [Time::now() - sent < Seconds(60.0), false], "obeyed: {obeyed:?}");

@@ -29,7 +29,11 @@ async fn two_replicas_of_every_service_rescale_a_job_and_jaeger_has_the_decision
 -> Result<()> {
     let Some(stack) = Stack::start_or_skip(A_STEP).await? else { return Ok(()) };
     let change = nth_change(&stack.cli, JOB, Stage::Done, 0).await?;
-    assert!(stack.sizes().await?[1][1] >= 4, "{change}");
+    let grown = async || {
+        ensure!(stack.sizes().await?[1][1] >= 4, "the job has not grown to its load");
+        Ok(())
+    };
+    eventually(PATIENCE, grown).await?;
 
     let trace_id =
         change.trace.as_deref().and_then(|trace| trace.split('-').nth(1)).context("no trace")?;

@@ -7,15 +7,22 @@ use testbed::{Flink, Setup, Tidegate, Workload, eventually};
 
 use crate::{BRISK, PATIENCE, nth_change, says};
 
-/// Approves whichever change is waiting, since a growing backlog may supersede any one of them.
-async fn approve(tidegate: &Tidegate) -> Result<()> {
+/// Approves whichever change is waiting until `status` shows it so, since a growing backlog may
+/// supersede any one of them.
+async fn approve_until(tidegate: &Tidegate, shown: &[&str]) -> Result<()> {
     let attempt = async || {
         let job = &tidegate.json(&["status"]).await?["jobs"][0];
-        ensure!(job["waiting"]["kind"] == "approval", "{job}");
-        tidegate.run(&["approve", job["change"]["id"].as_str().unwrap()]).await.map(drop)
+        if job["waiting"]["kind"] == "approval" {
+            tidegate.run(&["approve", job["change"]["id"].as_str().unwrap()]).await?;
+        }
+        let status = tidegate.run(&["status"]).await?;
+        ensure!(shown.iter().any(|phrase| status.contains(phrase)), "{status}");
+        Ok(())
     };
     eventually(PATIENCE, attempt).await
 }
+
+const UNDER_WAY: &[&str] = &["applying", "verifying"];
 
 #[tokio::test]
 async fn approve_redeploy_revert_pause_resume_and_a_change_by_hand() -> Result<()> {
@@ -33,7 +40,7 @@ async fn approve_redeploy_revert_pause_resume_and_a_change_by_hand() -> Result<(
 
     says(&tidegate, &["explain", "orders"], &["tidegate approve "]).await?;
     assert_eq!(flink.parallelism(&first.id).await?, [1, 2, 1, 1]);
-    approve(&tidegate).await?;
+    approve_until(&tidegate, UNDER_WAY).await?;
     nth_change(&tidegate, "orders", Stage::Done, 0).await?;
     let scaled = flink.parallelism(&first.id).await?;
     assert!(scaled[1] > 2);
@@ -42,7 +49,7 @@ async fn approve_redeploy_revert_pause_resume_and_a_change_by_hand() -> Result<(
     says(&tidegate, &["status"], &["canceled"]).await?;
     let second = workload.submit(&flink).await?;
     says(&tidegate, &["explain", "orders"], &["its size back"]).await?;
-    approve(&tidegate).await?;
+    approve_until(&tidegate, UNDER_WAY).await?;
     let restored = nth_change(&tidegate, "orders", Stage::Done, 1).await?;
     assert_eq!((restored.origin, flink.parallelism(&second.id).await?), (Origin::Redeploy, scaled));
 
@@ -52,17 +59,9 @@ async fn approve_redeploy_revert_pause_resume_and_a_change_by_hand() -> Result<(
     says(&tidegate, &["explain", "orders"], &["paused until `tidegate resume`"]).await?;
     tidegate.run(&["pause", "--for", "2h"]).await?;
     assert!(tidegate.run(&["resume", "orders"]).await?.contains("All jobs are still paused"));
-    approve(&tidegate).await?;
-    let held_by_the_pause = async || {
-        ensure!(tidegate.json(&["status"]).await?["jobs"][0]["waiting"]["kind"] != "approval");
-        says(
-            &tidegate,
-            &["status"],
-            &["approved, waiting", "All jobs: Changes are paused until 20"],
-        )
-        .await
-    };
-    eventually(PATIENCE, held_by_the_pause).await?;
+    approve_until(&tidegate, &["approved, waiting"]).await?;
+    says(&tidegate, &["status"], &["All jobs: Changes are paused until 2"]).await?;
+    assert_eq!(flink.parallelism(&second.id).await?, [1, 2, 1, 1]);
 
     flink.resize(&second.id, &[1, 3, 2, 2]).await?;
     says(&tidegate, &["explain", "orders"], &["Someone else resized the job"]).await?;

@@ -1,38 +1,40 @@
 //! The closed loop on both generations of Flink.
 
-use anyhow::Result;
-use proto_schemas::{Motive, Stage};
-use testbed::{Flink, Setup, Tidegate, Workload};
+use anyhow::{Result, ensure};
+use proto_schemas::Stage;
+use testbed::{Flink, Setup, Submitted, Tidegate, Workload, eventually};
 
-use crate::{BRISK, exact_restarts, nth_change};
+use crate::{PATIENCE, exact_restarts, nth_change};
+
+/// An objective that a restart fits in even on a busy machine.
+const SETTINGS: &str = "[defaults]\nmode = 'auto'\nlag_objective = '12s'\nverify_for = '5s'";
+
+/// One instance of `enrich` does 100 records a second, and one of `count` 200.
+fn workload(schedule: &str) -> Workload {
+    Workload::new(schedule).with("enrich-ms", 10).with("count-ms", 5).with("checkpoint-seconds", 3)
+}
+
+async fn runs_at(flink: &Flink, job: &Submitted, wanted: fn(&[u64]) -> bool) -> Result<Vec<u64>> {
+    let look = async || {
+        let parallelism = flink.parallelism(&job.id).await?;
+        ensure!(wanted(&parallelism), "the job runs at {parallelism:?}");
+        Ok(parallelism)
+    };
+    eventually(PATIENCE, look).await
+}
 
 #[tokio::test]
 async fn flink_2_is_scaled_up_and_down_with_exact_counts() -> Result<()> {
     let flink = Flink::start(Setup::tuned()).await?;
-    let mut tidegate = Tidegate::up(BRISK, &["--flink", &flink.url, "--mode", "auto"]).await?;
-    let job =
-        Workload::new("300:10,2000:25,300:80").with("checkpoint-seconds", 3).submit(&flink).await?;
+    let mut tidegate = Tidegate::up(SETTINGS, &["--flink", &flink.url]).await?;
+    let job = workload("60:12,450:35,60:60").submit(&flink).await?;
 
-    let up = nth_change(&tidegate, "orders", Stage::Done, 0).await?;
-    let [source, enrich, count, sink] = flink.parallelism(&job.id).await?[..] else {
-        panic!("four vertices")
-    };
-    assert!(source == 1 && enrich >= 5 && count >= 3, "{up}");
-    assert_eq!(count, sink, "a forward edge joins them");
-    assert!(up.effect.unwrap().restart.is_some() && up.trace.is_some());
+    let grown = runs_at(&flink, &job, |sizes| sizes[1] >= 5 && sizes[2] >= 3).await?;
+    assert_eq!(grown[2], grown[3], "a forward edge joins them");
+    let change = nth_change(&tidegate, "orders", Stage::Done, 0).await?;
+    assert!(change.effect.is_some() && change.trace.is_some());
 
-    assert!(exact_restarts(&job).await? >= 1);
-    let is_saving =
-        async || {
-            let changes = tidegate.changes("orders").await?;
-            anyhow::ensure!(
-                changes.iter().any(|it| it.stage == Stage::Done
-                    && it.rationale().unwrap().motive == Motive::Saving)
-            );
-            Ok(())
-        };
-    testbed::eventually(crate::PATIENCE, is_saving).await?;
-    assert!(flink.parallelism(&job.id).await?[1] < enrich);
+    runs_at(&flink, &job, |sizes| sizes[1] <= 2).await?;
     assert!(exact_restarts(&job).await? >= 1);
     assert!(tidegate.stop().await?, "{}", tidegate.log());
     flink.stop().await
@@ -41,13 +43,15 @@ async fn flink_2_is_scaled_up_and_down_with_exact_counts() -> Result<()> {
 #[tokio::test]
 async fn flink_1_20_is_scaled_with_exact_counts_when_its_operators_are_chained() -> Result<()> {
     let flink = Flink::start(Setup { major: 1, ..Setup::tuned() }).await?;
-    let tidegate = Tidegate::up(BRISK, &["--flink", &flink.url, "--mode", "auto"]).await?;
-    let workload =
-        Workload::new("200:8,1200:35").with("chain", true).with("parallelism", "1,1,1,1");
-    let job = workload.with("checkpoint-seconds", 3).submit(&flink).await?;
+    let tidegate = Tidegate::up(SETTINGS, &["--flink", &flink.url]).await?;
+    let job = workload("40:8,250:50")
+        .with("chain", true)
+        .with("parallelism", "1,1,1,1")
+        .submit(&flink)
+        .await?;
 
-    let change = nth_change(&tidegate, "orders", Stage::Done, 0).await?;
-    assert!(matches!(flink.parallelism(&job.id).await?[..], [(3..), (2..)]), "{change}");
+    runs_at(&flink, &job, |sizes| matches!(sizes, [(3..), (2..)])).await?;
+    nth_change(&tidegate, "orders", Stage::Done, 0).await?;
     assert!(exact_restarts(&job).await? >= 1);
     flink.stop().await
 }

@@ -3,19 +3,20 @@
 use dataflow::Graph;
 use dataflow::pressure::strain;
 use proto_schemas::{
-    Cause, Gap, Instances, Job, Load, Metrics, OperatorLoad, RecordsPerSec, Seconds, Snapshot,
-    Time, Window,
+    Cause, Gap, Job, Load, Metrics, OperatorLoad, RecordsPerSec, Seconds, Snapshot, Time, Window,
 };
 use serde::{Deserialize, Serialize};
 use service_kit::config::Policy;
 
 use crate::factors;
+use crate::instances::{sums, true_rate};
 use crate::lag::Arrivals;
 use crate::plateau::{Pace, Plateau};
-use crate::readers::{Readers, backlog_of, reads_flat_out};
+use crate::readers::{Readers, backlog_of};
 use crate::selectivity::{Selectivity, edge_rates};
 use crate::spread::{self, Units};
-use crate::tally::{Sums, Tally};
+use crate::tally::Tally;
+use crate::totals::totals;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct History {
@@ -243,69 +244,5 @@ impl History {
             Some(Cause::SlowNode { operator: job.operators[index].name.clone(), node, speed })
         };
         self.incarnation.tallies.iter().enumerate().map(slow_node).collect()
-    }
-}
-
-fn sums(instances: &Instances, window: Seconds, jam_below: bool, readers: &Readers) -> Sums {
-    let backpressured =
-        instances.backpressured.iter().map(|it| it.0).sum::<f64>() / instances.input.len() as f64;
-    let held_back = jam_below || backpressured > 0.1;
-    let mut sums = Sums {
-        span: window.0,
-        backpressured: backpressured * window.0,
-        held_back,
-        ..Sums::default()
-    };
-    for (instance, &read) in instances.input.iter().enumerate() {
-        let backlog =
-            backlog_of(instances, instance).filter(|_| readers.counts(instance, held_back));
-        let busy = instances.busy.as_ref().map_or(0.0, |busy| busy[instance].0);
-        let at_its_limit = !held_back
-            && instances.busy.is_some()
-            && backlog.is_some_and(|it| reads_flat_out(it, read, window));
-        sums.useful.push(
-            window.0 * if at_its_limit { 1.0 - instances.backpressured[instance].0 } else { busy },
-        );
-        sums.records.push(read * window);
-        sums.offered
-            .push(((read + backlog.map_or(RecordsPerSec::ZERO, |it| it.growth)) * window).max(0.0));
-    }
-    sums
-}
-
-fn true_rate(instances: &Instances) -> Option<RecordsPerSec> {
-    let working = instances
-        .input
-        .iter()
-        .zip(instances.busy.as_ref()?)
-        .filter(|(input, busy)| input.0 > 0.0 && busy.0 > 1e-6);
-    let rates: Vec<_> = working.map(|(input, busy)| *input / busy.0).collect();
-    (!rates.is_empty()).then(|| rates.iter().copied().sum::<RecordsPerSec>() / rates.len() as f64)
-}
-
-/// Fills in the figures of the whole job, in source records.
-fn totals(job: &Job, operators: Vec<OperatorLoad>, queued: &[Option<u64>], load: Load) -> Load {
-    let sources = || {
-        operators.iter().enumerate().filter(|(index, _)| job.is_source(*index)).map(|(_, it)| it)
-    };
-    let arrival: RecordsPerSec = sources().map(|source| source.demand).sum();
-    let in_source_records = |operator: &OperatorLoad| arrival.over(operator.demand);
-    let through = |operator: &OperatorLoad| Some(operator.input * in_source_records(operator)?);
-    let slowest =
-        operators.iter().filter(|it| it.saturated).filter_map(through).reduce(RecordsPerSec::min);
-    let queues = operators
-        .iter()
-        .zip(queued)
-        .filter_map(|(operator, records)| Some((*records)? as f64 * in_source_records(operator)?));
-    let queued = queues.sum::<f64>() as u64;
-    let unread = sources().filter_map(|source| source.backlog).reduce(u64::saturating_add);
-    Load {
-        arrival,
-        throughput: slowest.unwrap_or_else(|| sources().map(|source| source.input).sum()),
-        backlog: unread.map(|unread| unread.saturating_add(queued)),
-        queued,
-        scale_factor: factors::scale_factor(job, &operators),
-        operators,
-        ..load
     }
 }

@@ -108,12 +108,16 @@ impl Presence {
 
 async fn renew(bus: &Bus, key: &str, everyone: &str) -> Result<Roll> {
     let renewed = Instant::now();
-    if bus.put(Bucket::Members, key, &()).await.is_err() {
+    let mut members = match bus.keys(Bucket::Members, everyone).await {
+        Ok(members) => members,
         // A restarted server has forgotten everything that it kept in memory.
-        bus.provision().await?;
-        bus.put(Bucket::Members, key, &()).await?;
+        Err(_) => bus.provision().await.and(bus.keys(Bucket::Members, everyone).await)?,
+    };
+    bus.put(Bucket::Members, key, &()).await?;
+    if !members.iter().any(|member| member == key) {
+        members.push(key.to_owned());
     }
-    Ok(Roll { members: bus.keys(Bucket::Members, everyone).await?, renewed })
+    Ok(Roll { members, renewed })
 }
 
 /// Rendezvous hashing: when a member comes or goes, only its own share of the keys moves.

@@ -90,6 +90,7 @@ impl Bus {
     }
 
     pub(crate) async fn keys(&self, bucket: Bucket, pattern: &str) -> Result<Vec<String>> {
+        self.ensure_connected()?;
         let stream = self.jetstream.get_stream_no_info(bucket.stream()).await?;
         let subjects = stream.info_with_subjects(bucket.subject(pattern)).await?;
         let prefix = bucket.subject("").len();

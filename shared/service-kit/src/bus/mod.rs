@@ -7,7 +7,7 @@ mod parts;
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use async_nats::jetstream::consumer::{AckPolicy, pull};
 use async_nats::jetstream::message::PublishMessage;
 use async_nats::jetstream::stream::LastRawMessageErrorKind;
@@ -113,7 +113,17 @@ impl Bus {
     pub async fn command(&self, command: &Command) -> Result<Reply> {
         let payload = wire::encode(command, current_trace())?;
         let reply = self.client.request(Command::subject(&command.key()), payload.into()).await;
-        Ok(wire::decode(&reply.context("no reconfig-controller answers")?.payload)?.body)
+        Ok(wire::decode(
+            &reply
+                .map_err(|error| {
+                    anyhow!(
+                        "no reconfig-controller confirmed the command ({}); see `tidegate status`",
+                        error.kind()
+                    )
+                })?
+                .payload,
+        )?
+        .body)
     }
 
     pub async fn reply(&self, to: &Delivery, reply: &Reply) -> Result<()> {
