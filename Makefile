@@ -44,9 +44,8 @@ up: image $(WORKLOADS) deploy/.env deploy/secrets/nats.pem
 down:
 	$(COMPOSE) --profile '*' down
 
-image: tools
+image: release
 	$(call need,docker,Docker with the Compose plugin)
-	cargo build --locked --release --package tidegate
 	deploy/build-image tidegate tidegate target/release/tidegate
 
 # Images of the real NATS, Jaeger and Flink, for the tests and for a machine that reaches no registry.

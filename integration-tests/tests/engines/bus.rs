@@ -44,7 +44,9 @@ async fn a_snapshot_larger_than_the_payload_limit_arrives_whole() -> Result<()> 
     bus.publish(&snapshot).await?;
     assert!(subscription.next().await?.decode::<Snapshot>().unwrap().body == snapshot);
     let replayed = async || {
-        ensure!(bus.kept::<Snapshot>(&snapshot.target.key()).await? == [snapshot.clone()]);
+        ensure!(
+            bus.kept::<Snapshot>(&snapshot.target.key()).await? == std::slice::from_ref(&snapshot)
+        );
         Ok(())
     };
     eventually(PATIENCE, replayed).await

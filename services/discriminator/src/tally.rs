@@ -153,8 +153,9 @@ impl Tally {
         let recent = self.recent();
         Ratio(if !self.recent.iter().all(Sums::is_flowing) {
             recent.busy(LONGEST_UNBOOKED).max(self.long.busy(LONGEST_UNBOOKED))
-        } else if recent.held_back {
-            self.long.busy(0.0)
+        } else if let Some(service) = self.service_time().filter(|_| recent.held_back) {
+            // Its own busy time swings with its stalls, so this goes by what its records take.
+            (recent.total_records() * service.likely.0 / recent.span / recent.instances()).min(1.0)
         } else {
             recent.busy(0.0)
         })
