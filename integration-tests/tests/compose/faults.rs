@@ -59,10 +59,10 @@ async fn a_change_is_finished_once_when_the_controller_is_killed_at_each_step() 
 #[tokio::test]
 async fn a_useless_change_is_undone_once_when_the_controller_is_killed_at_each_step() -> Result<()>
 {
-    let load = format!("{OVERLOADED} --shared-limit 100");
+    let load =
+        "--schedule 75:3600 --enrich-ms 20 --count-ms 0.2 --checkpoint-seconds 5 --shared-limit 55";
     let Some(stack) =
-        Stack::start_or_skip(Plan { policy: ONE_CHANGE, load: &load, replicas: 1, ..RESTLESS })
-            .await?
+        Stack::start_or_skip(Plan { policy: ONE_CHANGE, load, replicas: 1, ..RESTLESS }).await?
     else {
         return Ok(());
     };
@@ -90,7 +90,8 @@ async fn a_replica_that_is_paused_past_its_ttl_leaves_no_stale_change_in_effect(
     let id = nth_change(&stack.cli, JOB, Stage::Proposed, 0).await?.id;
     let (sleeper, stale_request) =
         (stack.owner(CONTROLLER).await?, stack.proxy.intercept(Method::PUT, Moment::Before));
-    stack.cli.run(&["approve", &id]).await?;
+    let approve = ["approve", &id];
+    eventually(PATIENCE, || stack.cli.run(&approve)).await?;
     let stale_request = stale_request.await;
     docker(&["pause", &sleeper]).await?;
 

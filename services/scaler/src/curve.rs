@@ -4,6 +4,8 @@ use proto_schemas::{OperatorLoad, Seconds, ServiceTime};
 use serde::{Deserialize, Serialize};
 
 const MOST_POINTS: usize = 16;
+/// Until then an estimate can be far too low, from idle time that the engine booked late.
+const SETTLED: Seconds = Seconds(10.0);
 /// After this long at one size, a change in cost is a change in the work, and holds at all sizes.
 const WARM: Seconds = Seconds(90.0);
 
@@ -24,7 +26,9 @@ impl Curve {
             self.points.clear();
         }
         self.capped = load.ceiling.is_some();
-        let Some(service) = load.service_time.filter(|service| service.is_within(0.1)) else {
+        let Some(service) =
+            load.service_time.filter(|service| service.is_within(0.1) && up_for >= SETTLED)
+        else {
             return;
         };
         match self.points.binary_search_by_key(&parallelism, |point| point.0) {
