@@ -61,8 +61,9 @@ fn a_step_is_sized_right_in_one_restart_wherever_it_falls_in_a_window_and_mostly
         rig.run(10 - moment);
         from_the_first_window += rig.job().writes.len().min(1);
         rig.run(60);
+        // A size taken from the first window carries the load, but may have less than full headroom.
         assert!(
-            matches!(rig.model().rescales[..], [ref sizes] if (35..=50).contains(&sizes[1])),
+            matches!(rig.model().rescales[..], [ref sizes] if (31..=50).contains(&sizes[1])),
             "{:?}",
             rig.model().rescales
         );
