@@ -201,14 +201,14 @@ impl<'a> Saboteur<'a> {
             nats.token.as_ref().context("no token")?.expose().into(),
         );
         let client = options.connect(nats.url.as_ref().context("no url")?.expose()).await?;
-        for subject in [
-            Snapshot::subject,
-            Diagnosis::subject,
-            Verdict::subject,
-            Command::subject,
-            JournalEntry::subject,
+        for filter in [
+            Snapshot::filter,
+            Diagnosis::filter,
+            Verdict::filter,
+            Command::filter,
+            JournalEntry::filter,
         ] {
-            client.publish(subject(&key), vec![0x83, 0xc1, 0xff].into()).await?;
+            client.publish(filter(&key).replace('*', "0"), vec![0x83, 0xc1, 0xff].into()).await?;
         }
         client.flush().await?;
         Ok(Time::now())

@@ -44,6 +44,8 @@ pub enum Forecaster {
     Markov,
     Daily,
     Weekly,
+    /// A rise that is under way, carried on by the scaler.
+    Slope,
 }
 
 /// The part of a forecast that a decision rests on.

@@ -3,11 +3,12 @@
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{
     BrokerSnapshot, ClusterSnapshot, Command, Diagnosis, Draw, EnergyQuery, Forecast, JournalEntry,
     NodeSnapshot, PlaceVerdict, SavingsQuery, SkewVerdict, Snapshot, Target, TierPage, TierVerdict,
-    TrackQuery, Verdict,
+    TrackQuery, Verdict, cluster_key,
 };
 
 /// The format of messages, bucket values and sled stores.
@@ -15,6 +16,13 @@ pub const FORMAT: u32 = 1;
 
 /// The key of what concerns all targets.
 pub const ALL: &str = "all";
+
+/// Keys fall into this many shards, which replicas own and subscribe to.
+pub const SHARDS: u64 = 1024;
+
+pub fn shard_of(key: &str) -> u64 {
+    xxh3_64(key.as_bytes()) % SHARDS
+}
 
 /// How long the bus keeps a message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,18 +46,41 @@ impl Lane {
             Self::Request => "tidegate.request",
         }
     }
+
+    /// Any of the parts may be `*`. Only the lanes that carry every job's news have shards.
+    pub fn subject(self, kind: &str, cluster_shard: &str, shard: &str, key: &str) -> String {
+        let prefix = self.prefix();
+        match self {
+            Self::Recent => format!("{prefix}.{kind}.{cluster_shard}.{shard}.{key}"),
+            Self::Latest => format!("{prefix}.{kind}.{shard}.{key}"),
+            Self::Journal | Self::Request => format!("{prefix}.{kind}.{key}"),
+        }
+    }
 }
 
-/// A type with a subject of its own: `tidegate.LANE.KIND.KEY`.
+/// A type with a subject of its own.
 pub trait Message: Serialize + DeserializeOwned + Send + 'static {
     const LANE: Lane;
     const KIND: &'static str;
 
     fn key(&self) -> String;
 
-    /// `*` stands for every key.
-    fn subject(key: &str) -> String {
-        format!("{}.{}.{key}", Self::LANE.prefix(), Self::KIND)
+    /// Needed in [`Lane::Recent`] only.
+    fn cluster(&self) -> &str {
+        ""
+    }
+
+    fn subject(&self) -> String {
+        let key = self.key();
+        let [of_cluster, own] =
+            [&cluster_key(self.cluster()), &key].map(|it| shard_of(it).to_string());
+        Self::LANE.subject(Self::KIND, &of_cluster, &own, &key)
+    }
+
+    /// Matches the messages of a key, or of `*`.
+    fn filter(key: &str) -> String {
+        let shard = if key == "*" { key.into() } else { shard_of(key).to_string() };
+        Self::LANE.subject(Self::KIND, "*", &shard, key)
     }
 }
 
@@ -76,7 +107,7 @@ pub fn key_or_all(target: Option<&Target>) -> String {
 }
 
 macro_rules! messages {
-    ($($type:ty: $lane:ident, $kind:literal, $key:expr;)*) => {$(
+    ($($type:ty: $lane:ident, $kind:literal, $key:expr $(, $cluster:expr)?;)*) => {$(
         impl Message for $type {
             const LANE: Lane = Lane::$lane;
             const KIND: &'static str = $kind;
@@ -85,15 +116,20 @@ macro_rules! messages {
                 let key: fn(&Self) -> String = $key;
                 key(self)
             }
+
+            $(fn cluster(&self) -> &str {
+                let cluster: fn(&Self) -> &str = $cluster;
+                cluster(self)
+            })?
         }
     )*};
 }
 
 messages! {
-    Snapshot: Recent, "snapshot", |it| it.target.key();
-    BrokerSnapshot: Recent, "broker", |it| it.target.key();
-    NodeSnapshot: Recent, "nodes", |it| crate::cluster_key(&it.cluster);
-    ClusterSnapshot: Latest, "cluster", |it| crate::cluster_key(&it.cluster);
+    Snapshot: Recent, "snapshot", |it| it.target.key(), |it| &it.target.cluster;
+    BrokerSnapshot: Recent, "broker", |it| it.target.key(), |it| &it.target.cluster;
+    NodeSnapshot: Recent, "nodes", |it| cluster_key(&it.cluster), |it| &it.cluster;
+    ClusterSnapshot: Latest, "cluster", |it| cluster_key(&it.cluster);
     Diagnosis: Latest, "diagnosis", |it| it.target.key();
     Forecast: Latest, "forecast", |it| it.target.key();
     Verdict: Latest, "verdict", |it| it.target.key();

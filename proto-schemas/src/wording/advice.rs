@@ -40,6 +40,7 @@ impl Display for Forecaster {
             Self::Markov => "trend",
             Self::Daily => "daily season",
             Self::Weekly => "weekly season",
+            Self::Slope => "present rise",
         })
     }
 }

@@ -3,12 +3,11 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use proto_schemas::wire::Lane;
 use proto_schemas::{Diagnosis, Saving, SavingsQuery, Time, TrackQuery, Verdict, is_timely};
 use serde::{Deserialize, Serialize};
 use service_kit::bus::Delivery;
 use service_kit::config::{Config, Mode};
-use service_kit::{Memory, Replica};
+use service_kit::{Memory, Replica, Share};
 
 use crate::saving::Follower;
 use crate::series::Series;
@@ -35,7 +34,7 @@ impl Track {
 
 pub async fn run(replica: &Replica) -> Result<()> {
     let (bus, mut memory) = (&replica.bus, Memory::<Track>::open(replica)?);
-    let mut news = bus.subscribe_lane(Lane::Latest).await?;
+    let mut news = Share::of_latest(replica).await?;
     let (mut tracks, mut savings) =
         (bus.subscribe::<TrackQuery>().await?, bus.subscribe::<SavingsQuery>().await?);
     let mut tidy = tokio::time::interval(Duration::from_secs(2));
@@ -60,15 +59,9 @@ pub async fn run(replica: &Replica) -> Result<()> {
 }
 
 async fn note(replica: &Replica, memory: &mut Memory<Track>, news: &Delivery) {
-    if !replica.membership.owns(news.key()) {
-        return;
-    }
-    if news.is::<Verdict>()
-        && let Some(verdict) = news.decode::<Verdict>()
-    {
+    if let Some(verdict) = news.open::<Verdict>() {
         memory.recall(news.key()).await.follower.advised(&verdict.body);
-    } else if news.is::<Diagnosis>()
-        && let Some(diagnosis) = news.decode::<Diagnosis>().map(|it| it.body)
+    } else if let Some(diagnosis) = news.open::<Diagnosis>().map(|it| it.body)
         && is_timely(diagnosis.at, diagnosis.period, Time::now())
     {
         memory.recall(news.key()).await.add(&replica.config, &diagnosis);

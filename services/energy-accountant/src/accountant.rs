@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use anyhow::Result;
 use proto_schemas::{
     Draw, EnergyQuery, Metrics, NodeSnapshot, Seconds, Snapshot, Target, TierVerdict, Time,
-    cluster_key, is_timely,
+    is_timely,
 };
 use service_kit::Replica;
 use service_kit::bus::Delivery;
@@ -24,8 +24,6 @@ pub struct Accountant {
     meters: Meters,
     /// The latest with measurements, of the clusters that are this replica's.
     jobs: HashMap<Target, Snapshot>,
-    /// The keys of other replicas' jobs, with those of their clusters, so that they need not be decoded.
-    clusters: HashMap<String, String>,
 }
 
 impl Accountant {
@@ -35,35 +33,20 @@ impl Accountant {
             ledger: Ledger::open(replica)?,
             meters: Meters::new(&replica.config.energy)?,
             jobs: HashMap::new(),
-            clusters: HashMap::new(),
         })
     }
 
     pub fn note_job(&mut self, news: &Delivery) {
-        let owns = |cluster: &String| self.replica.membership.owns(cluster);
-        if self.clusters.get(news.key()).is_some_and(|cluster| !owns(cluster)) {
-            return;
-        }
-        let Some(snapshot) = news.decode::<Snapshot>().map(|it| it.body) else { return };
-        let cluster = cluster_key(&snapshot.target.cluster);
-        if !owns(&cluster) {
-            self.clusters.insert(news.key().into(), cluster);
-        } else if matches!(&snapshot.metrics, Metrics::Measured(it) if it.describes(&snapshot.job))
+        if let Some(snapshot) = news.decode::<Snapshot>().map(|it| it.body)
+            && matches!(&snapshot.metrics, Metrics::Measured(it) if it.describes(&snapshot.job))
         {
             self.jobs.insert(snapshot.target.clone(), snapshot);
         }
     }
 
     pub async fn book_nodes(&mut self, news: &Delivery) -> Result<()> {
-        let own = self
-            .replica
-            .membership
-            .owns(news.key())
-            .then(|| news.decode::<NodeSnapshot>())
-            .flatten();
-        let Some(nodes) =
-            own.map(|it| it.body).filter(|it| is_timely(it.at, it.period, Time::now()))
-        else {
+        let nodes = news.decode::<NodeSnapshot>().map(|it| it.body);
+        let Some(nodes) = nodes.filter(|it| is_timely(it.at, it.period, Time::now())) else {
             return Ok(());
         };
         let settings = &self.replica.config.energy;
@@ -81,27 +64,14 @@ impl Accountant {
     }
 
     pub async fn book_disks(&mut self, news: &Delivery) -> Result<()> {
-        let own = self
-            .replica
-            .membership
-            .owns(news.key())
-            .then(|| news.decode::<TierVerdict>())
-            .flatten();
-        match own
-            .map(|it| it.body)
-            .filter(|it| is_timely(it.at, it.period, Time::now()) && !it.dirs.is_empty())
-        {
-            Some(it) => {
-                self.book(
-                    news.key(),
-                    &it.target.cluster,
-                    (it.at, it.period),
-                    of_disks(&it.target, &it.dirs),
-                )
-                .await
-            }
-            None => Ok(()),
-        }
+        let verdict = news.decode::<TierVerdict>().map(|it| it.body);
+        let Some(it) =
+            verdict.filter(|it| is_timely(it.at, it.period, Time::now()) && !it.dirs.is_empty())
+        else {
+            return Ok(());
+        };
+        let powers = of_disks(&it.target, &it.dirs);
+        self.book(news.key(), &it.target.cluster, (it.at, it.period), powers).await
     }
 
     async fn book(
@@ -131,7 +101,6 @@ impl Accountant {
     pub async fn tidy(&mut self) -> Result<()> {
         let now = Time::now();
         self.jobs.retain(|_, it| now - it.at < STANDS_FOR + it.period);
-        self.clusters.clear();
         self.meters.forget_old(now);
         self.ledger.tidy().await
     }

@@ -17,16 +17,16 @@ pub use book::book;
 use proto_schemas::{EnergyQuery, NodeSnapshot, Snapshot, TierVerdict};
 pub use report::Report;
 pub use resolution::Resolution;
-use service_kit::Replica;
+use service_kit::{Replica, Share};
 
 pub const NAME: &str = "energy-accountant";
 
 pub async fn run(replica: Replica) -> Result<()> {
-    let (bus, mut accountant) = (&replica.bus, Accountant::open(&replica)?);
-    let (mut jobs, mut nodes) =
-        (bus.subscribe::<Snapshot>().await?, bus.subscribe::<NodeSnapshot>().await?);
-    let (mut brokers, mut questions) =
-        (bus.subscribe::<TierVerdict>().await?, bus.take_questions::<EnergyQuery>().await?);
+    let mut accountant = Accountant::open(&replica)?;
+    let mut jobs = Share::by_cluster::<Snapshot>(&replica).await?;
+    let mut nodes = Share::of::<NodeSnapshot>(&replica).await?;
+    let mut brokers = Share::of::<TierVerdict>(&replica).await?;
+    let mut questions = replica.bus.take_questions::<EnergyQuery>().await?;
     let mut tidy = tokio::time::interval(Duration::from_secs(60));
     loop {
         let result = tokio::select! {

@@ -1,28 +1,22 @@
-//! One task for each target, so that a slow engine holds up only its own jobs.
+//! One target's task: each input goes to its desk, and the desk's next step to the world.
 
-use std::collections::HashMap;
-use std::time::Duration;
-
-use anyhow::{Context, Result};
+use anyhow::Result;
 use proto_schemas::wire::key_or_all;
 use proto_schemas::{
-    Command, Diagnosis, Draw, PlaceVerdict, Record, Seconds, SkewVerdict, Stage, Target,
-    TierVerdict, Time, Verdict, Wait, cluster_key,
+    Command, Diagnosis, Draw, PlaceVerdict, Seconds, SkewVerdict, Stage, Target, TierVerdict, Time,
+    Verdict, Wait, cluster_key,
 };
 use service_kit::Replica;
-use service_kit::bus::{Bucket, Delivery};
+use service_kit::bus::Delivery;
 use service_kit::step;
 use service_kit::telemetry::current_trace;
 use tokio::sync::mpsc;
-use tokio::task::JoinSet;
 use tracing::Instrument;
 
 use crate::intake::FORGOTTEN_AFTER;
 use crate::ledger::{Engine, Ledger};
 use crate::report::logging_for;
 use crate::{Desk, World, advance, steps};
-
-const INBOX: usize = 32;
 
 pub enum Input {
     Diagnosis(Box<Diagnosis>),
@@ -47,68 +41,9 @@ impl Input {
 }
 
 /// An input, and the `traceparent` that it came with.
-type Traced = (Input, Option<String>);
+pub type Traced = (Input, Option<String>);
 
-pub struct Workers {
-    replica: Replica,
-    engines: HashMap<String, Engine>,
-    inboxes: HashMap<Option<Target>, mpsc::Sender<Traced>>,
-    tasks: JoinSet<()>,
-}
-
-impl Workers {
-    pub fn new(replica: &Replica) -> Result<Self> {
-        let mut engines = HashMap::new();
-        for (name, cluster) in &replica.config.clusters {
-            let client = flink::Client::new(cluster).with_context(|| format!("cluster {name}"))?;
-            engines.insert(name.clone(), Engine::Flink(client));
-        }
-        for (name, cluster) in &replica.config.kafka {
-            let client = kafka::Client::new(cluster).with_context(|| format!("cluster {name}"))?;
-            engines.insert(name.clone(), Engine::Kafka(client));
-        }
-        engines.extend(replica.config.storm.keys().map(|name| (name.clone(), Engine::Storm)));
-        Ok(Self {
-            replica: replica.clone(),
-            engines,
-            inboxes: HashMap::new(),
-            tasks: JoinSet::new(),
-        })
-    }
-
-    /// An input that finds the inbox full is dropped. News is repeated, and an order times out.
-    pub fn send(&mut self, target: Option<Target>, input: Input, trace: Option<String>) {
-        if self.inboxes.get(&target).is_none_or(mpsc::Sender::is_closed) {
-            let (sender, inbox) = mpsc::channel(INBOX);
-            let engine =
-                target.as_ref().and_then(|target| self.engines.get(&target.cluster)).cloned();
-            self.tasks.spawn(work(self.replica.clone(), target.clone(), engine, inbox));
-            self.inboxes.insert(target.clone(), sender);
-        }
-        let _ = self.inboxes[&target].try_send((input, trace));
-    }
-
-    /// Picks up unfinished business, even for a job that no longer sends news.
-    pub async fn sweep(&mut self) {
-        self.inboxes.retain(|_, inbox| !inbox.is_closed());
-        while self.tasks.try_join_next().is_some() {}
-        for record in self.replica.bus.values::<Record>(Bucket::Records).await.unwrap_or_default() {
-            let unfinished = record.open.is_some() || !record.outbox.is_empty();
-            if unfinished && self.replica.membership.owns(&key_or_all(record.target.as_ref())) {
-                self.send(record.target, Input::Tick, None);
-            }
-        }
-    }
-
-    /// Lets each worker end the step that it is in. Changes in flight are resumed from their records.
-    pub async fn finish(mut self) -> Result<()> {
-        self.inboxes.clear();
-        let _ = tokio::time::timeout(Duration::from_secs(3), self.tasks.join_all()).await;
-        Ok(())
-    }
-}
-
-async fn work(
+pub async fn work(
     replica: Replica,
     target: Option<Target>,
     engine: Option<Engine>,

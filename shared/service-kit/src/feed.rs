@@ -9,14 +9,13 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::time::Interval;
 
-use crate::bus::Subscription;
-use crate::{Memory, Replica};
+use crate::{Memory, Replica, Share};
 
 /// The messages about this replica's targets, with what it has learned about each.
 pub struct Feed<M, T> {
     pub memory: Memory<T>,
     replica: Replica,
-    messages: Subscription,
+    messages: Share,
     tidy: Interval,
     kind: PhantomData<M>,
 }
@@ -26,7 +25,7 @@ impl<M: Message, T: Default + Serialize + DeserializeOwned> Feed<M, T> {
         Ok(Self {
             memory: Memory::open(replica)?,
             replica: replica.clone(),
-            messages: replica.bus.subscribe::<M>().await?,
+            messages: Share::of::<M>(replica).await?,
             tidy: tokio::time::interval(Duration::from_secs(2)),
             kind: PhantomData,
         })
@@ -40,9 +39,7 @@ impl<M: Message, T: Default + Serialize + DeserializeOwned> Feed<M, T> {
                 _ = self.tidy.tick() => { self.memory.tidy().await; continue }
                 delivery = self.messages.next() => delivery?,
             };
-            if self.replica.membership.owns(delivery.key())
-                && let Some(message) = delivery.decode()
-            {
+            if let Some(message) = delivery.decode() {
                 return Ok(Some(message));
             }
         }

@@ -6,9 +6,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use futures::StreamExt;
+use proto_schemas::wire::{SHARDS, shard_of};
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
-use xxhash_rust::xxh3::xxh3_64;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::bus::{Bucket, Bus, MEMBER_TTL};
 
@@ -18,6 +19,7 @@ const LEASE: Duration = MEMBER_TTL.saturating_sub(HEARTBEAT);
 
 #[derive(Clone)]
 struct Roll {
+    /// Sorted.
     members: Vec<String>,
     renewed: Instant,
 }
@@ -96,6 +98,21 @@ impl Membership {
     pub fn owns(&self, key: &str) -> bool {
         self.is_live() && owner(&self.roll.borrow().members, key) == Some(self.id())
     }
+
+    pub(crate) fn members(&self) -> Vec<String> {
+        self.roll.borrow().members.clone()
+    }
+
+    pub(crate) fn shards_among(&self, members: &[String]) -> Vec<u64> {
+        (0..SHARDS).filter(|shard| shard_owner(members, *shard) == Some(self.id())).collect()
+    }
+
+    /// Returns once the members are others than these.
+    pub(crate) async fn differs_from(&mut self, members: &[String]) {
+        if self.roll.wait_for(|roll| roll.members != members).await.is_err() {
+            std::future::pending().await
+        }
+    }
 }
 
 impl Presence {
@@ -117,12 +134,17 @@ async fn renew(bus: &Bus, key: &str, everyone: &str) -> Result<Roll> {
     if !members.iter().any(|member| member == key) {
         members.push(key.to_owned());
     }
+    members.sort_unstable();
     Ok(Roll { members, renewed })
 }
 
-/// Rendezvous hashing: when a member comes or goes, only its own share of the keys moves.
 pub fn owner<'a>(members: &'a [String], key: &str) -> Option<&'a str> {
-    let weight = |member: &&String| xxh3_64(format!("{member}\0{key}").as_bytes());
+    shard_owner(members, shard_of(key))
+}
+
+/// Rendezvous hashing: when a member comes or goes, only its own shards move.
+fn shard_owner(members: &[String], shard: u64) -> Option<&str> {
+    let weight = |member: &&String| xxh3_64_with_seed(member.as_bytes(), shard);
     members.iter().max_by_key(weight).map(String::as_str)
 }
 

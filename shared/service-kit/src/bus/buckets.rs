@@ -1,5 +1,7 @@
 //! Typed values in key-value buckets. Reads go to the stream's leader, so they are never stale.
 
+use std::time::Duration;
+
 use anyhow::{Context, Result};
 use async_nats::HeaderMap;
 use async_nats::jetstream::message::PublishMessage;
@@ -13,6 +15,7 @@ use super::{Bucket, Bus, after};
 use crate::telemetry::current_trace;
 
 const WRITE_ID: &str = "Tidegate-Write";
+const FLUSH_PATIENCE: Duration = Duration::from_secs(2);
 
 /// A value, and the revision to name when swapping it.
 pub struct Stored<T> {
@@ -112,7 +115,8 @@ impl Bus {
         let stream = self.jetstream.get_stream_no_info(bucket.stream()).await?;
         stream.purge().filter(bucket.subject(key)).await?;
         self.client.publish(removal_subject(bucket, key), bytes::Bytes::new()).await?;
-        Ok(self.client.flush().await?)
+        // A flush waits for as long as the server is away.
+        Ok(tokio::time::timeout(FLUSH_PATIENCE, self.client.flush()).await??)
     }
 
     pub(crate) async fn keys(&self, bucket: Bucket, pattern: &str) -> Result<Vec<String>> {

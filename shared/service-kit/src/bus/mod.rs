@@ -9,6 +9,7 @@ mod queue;
 mod requests;
 mod routers;
 mod storm;
+mod subscription;
 
 use std::time::Duration;
 
@@ -16,16 +17,18 @@ use anyhow::{Context, Result, anyhow, bail};
 use async_nats::jetstream::consumer::{AckPolicy, DeliverPolicy, pull};
 use async_nats::jetstream::message::PublishMessage;
 use async_nats::jetstream::stream::LastRawMessageErrorKind;
-use async_nats::{Client, Subject, Subscriber, jetstream};
-pub use buckets::Stored;
+use async_nats::{Client, Subject, jetstream};
+pub use buckets::{Bookmark, Stored};
 use futures::StreamExt;
+use futures::future::try_join_all;
 pub use layout::Bucket;
 pub(crate) use layout::MEMBER_TTL;
 use parts::Assembly;
-use proto_schemas::wire::{self, Envelope, Lane, Message};
+use proto_schemas::wire::{self, Lane, Message};
 use proto_schemas::{Command, Event, JournalEntry, Reply, Time};
 pub use queue::{Queue, Turn};
 use serde::de::DeserializeOwned;
+pub use subscription::{Delivery, Subscription};
 
 use crate::telemetry::current_trace;
 
@@ -36,23 +39,10 @@ pub struct Bus {
     replicas: usize,
 }
 
-/// Messages in the order that they were published.
-pub struct Subscription {
-    messages: Subscriber,
-    assembly: Assembly,
-}
-
-/// A message that has not been decoded, because most belong to another replica.
-pub struct Delivery {
-    subject: Subject,
-    payload: bytes::Bytes,
-    reply_to: Option<Subject>,
-}
-
 impl Bus {
     /// Sends a message that the next one replaces, so no acknowledgement is awaited.
     pub async fn publish<M: Message>(&self, message: &M) -> Result<()> {
-        self.send(M::subject(&message.key()).into(), message).await
+        self.send(message.subject().into(), message).await
     }
 
     async fn send(&self, subject: Subject, body: &impl serde::Serialize) -> Result<()> {
@@ -65,30 +55,23 @@ impl Bus {
     }
 
     pub async fn subscribe<M: Message>(&self) -> Result<Subscription> {
-        self.subscribe_to(M::subject("*")).await
+        self.subscribe_to(vec![M::filter("*")]).await
     }
 
-    /// Every kind of message in a lane, which keeps the order between kinds.
-    pub async fn subscribe_lane(&self, lane: Lane) -> Result<Subscription> {
-        self.subscribe_to(format!("{}.>", lane.prefix())).await
-    }
-
-    async fn subscribe_to(&self, subject: String) -> Result<Subscription> {
-        Ok(Subscription {
-            messages: self.client.subscribe(subject).await?,
-            assembly: Assembly::default(),
-        })
+    pub(crate) async fn subscribe_to(&self, filters: Vec<String>) -> Result<Subscription> {
+        let subscribers = filters.into_iter().map(|filter| self.client.subscribe(filter));
+        Ok(Subscription::of(try_join_all(subscribers).await?))
     }
 
     /// All that the bus still keeps for a key, or for `*`, oldest first.
     pub async fn kept<M: Message>(&self, key: &str) -> Result<Vec<M>> {
-        self.read_stream(layout::stream_of(M::LANE), M::subject(key), after(0)).await
+        self.read_stream(layout::stream_of(M::LANE), M::filter(key), after(0)).await
     }
 
     /// What it keeps for a key from a moment on.
     pub async fn kept_since<M: Message>(&self, key: &str, since: Time) -> Result<Vec<M>> {
         let start = DeliverPolicy::ByStartTime { start_time: since.system_time().into() };
-        self.read_stream(layout::stream_of(M::LANE), M::subject(key), start).await
+        self.read_stream(layout::stream_of(M::LANE), M::filter(key), start).await
     }
 
     /// The journal's latest entries, of all targets, oldest first.
@@ -96,19 +79,18 @@ impl Bus {
         self.ensure_connected()?;
         let stream = layout::stream_of(Lane::Journal);
         let last = self.jetstream.get_stream(stream).await?.cached_info().state.last_sequence;
-        self.read_stream(stream, JournalEntry::subject("*"), after(last.saturating_sub(count)))
-            .await
+        self.read_stream(stream, JournalEntry::filter("*"), after(last.saturating_sub(count))).await
     }
 
     pub async fn latest<M: Message>(&self, key: &str) -> Result<Option<M>> {
-        let message = self.last_on(layout::stream_of(M::LANE), &M::subject(key)).await?;
+        let message = self.last_on(layout::stream_of(M::LANE), &M::filter(key)).await?;
         Ok(message.map(|message| wire::decode(&message.payload)).transpose()?.map(|it| it.body))
     }
 
     /// Adds one target's entries to the journal, skipping those that it already has.
     pub async fn append(&self, entries: &[JournalEntry]) -> Result<()> {
         let Some(first) = entries.first() else { return Ok(()) };
-        let subject = JournalEntry::subject(&first.key());
+        let subject = first.subject();
         let (mut sequence, mut number) = (0, 0);
         if let Some(last) = self.last_on(layout::stream_of(Lane::Journal), &subject).await? {
             sequence = last.sequence;
@@ -136,7 +118,7 @@ impl Bus {
 
     pub async fn command(&self, command: &Command) -> Result<Reply> {
         let payload = wire::encode(command, current_trace())?;
-        let reply = self.client.request(Command::subject(&command.key()), payload.into()).await;
+        let reply = self.client.request(command.subject(), payload.into()).await;
         Ok(wire::decode(
             &reply
                 .map_err(|error| {
@@ -228,38 +210,4 @@ impl Bus {
 
 fn after(sequence: u64) -> DeliverPolicy {
     DeliverPolicy::ByStartSequence { start_sequence: sequence + 1 }
-}
-
-impl Subscription {
-    /// Fails only when the connection is closed for good.
-    pub async fn next(&mut self) -> Result<Delivery> {
-        loop {
-            let message = self.messages.next().await.context("the NATS connection is closed")?;
-            if let Some(delivery) = Delivery::assemble(&mut self.assembly, message) {
-                return Ok(delivery);
-            }
-        }
-    }
-}
-
-impl Delivery {
-    fn assemble(assembly: &mut Assembly, message: async_nats::Message) -> Option<Self> {
-        let payload = assembly.add(&message.subject, message.headers.as_ref(), message.payload)?;
-        Some(Self { subject: message.subject, payload, reply_to: message.reply })
-    }
-
-    pub fn key(&self) -> &str {
-        self.subject.rsplit('.').next().unwrap_or_default()
-    }
-
-    pub fn is<M: Message>(&self) -> bool {
-        *self.subject == M::subject(self.key())
-    }
-
-    /// A message that cannot be decoded is reported and dropped.
-    pub fn decode<T: DeserializeOwned>(&self) -> Option<Envelope<T>> {
-        let report =
-            |error: &wire::Error| tracing::warn!("dropped a message on {}: {error}", self.subject);
-        wire::decode(&self.payload).inspect_err(report).ok()
-    }
 }

@@ -47,7 +47,7 @@ impl Bus {
         question: &M,
         within: Duration,
     ) -> Result<Option<T>> {
-        Ok(self.gather(M::subject(&question.key()), question, 1, within).await?.pop())
+        Ok(self.ask_all(question, 1, within).await?.pop())
     }
 
     /// Asks `count` listeners, each of which answers.
@@ -57,13 +57,13 @@ impl Bus {
         count: usize,
         within: Duration,
     ) -> Result<Vec<T>> {
-        self.gather(M::subject(&question.key()), question, count, within).await
+        self.gather(question.subject(), question, count, within).await
     }
 
     /// Each question goes to one of those who call this.
     pub async fn take_questions<M: Message>(&self) -> Result<Subscription> {
-        let messages = self.client.queue_subscribe(M::subject("*"), M::KIND.into()).await?;
-        Ok(Subscription { messages, assembly: Assembly::default() })
+        let messages = self.client.queue_subscribe(M::filter("*"), M::KIND.into()).await?;
+        Ok(Subscription::of(vec![messages]))
     }
 
     pub async fn reply(&self, to: &Delivery, answer: &impl Serialize) -> Result<()> {
