@@ -1,0 +1,145 @@
+//! The checks of each cluster and its jobs.
+
+use metrics_collector::needed_period;
+use proto_schemas::{ClusterSnapshot, Engine, Gap, Hold, Job, Obstacle, Seconds, Setting, Target};
+use service_kit::config::{Config, Policy};
+
+use super::{Finding, Level};
+
+/// No setting is worth taking below this: the requests would cost more than the time gained.
+const FINEST: Seconds = Seconds(1.0);
+
+/// A job, whether it was read from its cluster or from the bus.
+pub struct Patient {
+    pub target: Target,
+    pub job: Job,
+    pub gap: Option<Gap>,
+    pub objective: Seconds,
+}
+
+pub fn examine(
+    config: &Config,
+    clusters: &[ClusterSnapshot],
+    patients: &[Patient],
+) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for cluster in clusters {
+        let own = || patients.iter().filter(|patient| patient.target.cluster == cluster.cluster);
+        let objective = own().map(|patient| patient.objective).reduce(Seconds::min);
+        findings.extend(check_cluster(cluster, objective.unwrap_or(config.defaults.lag_objective)));
+        findings
+            .extend(own().flat_map(|patient| check_job(patient, config.policy(&patient.target))));
+    }
+    let runs = |name: &&String| {
+        patients.iter().any(|it| it.target.name == **name || it.target.to_string() == **name)
+    };
+    findings.extend(config.jobs.keys().filter(|name| !runs(name)).map(|name| Finding {
+        subject: format!("[jobs.{name:?}]"),
+        level: Level::Warning,
+        message: "No running job has this name, so these settings apply to nothing.".into(),
+        setting: None,
+    }));
+    findings
+}
+
+fn check_cluster(cluster: &ClusterSnapshot, objective: Seconds) -> Vec<Finding> {
+    let finding = |level, message, setting| Finding {
+        subject: format!("cluster {}", cluster.cluster),
+        level,
+        message,
+        setting,
+    };
+    if cluster.error.is_none() && cluster.settings.is_none() {
+        let who =
+            if cluster.brokers.is_some() { "brokers answer" } else { "plugins answer on the bus" };
+        return vec![finding(Level::Ok, format!("Its {who}."), None)];
+    }
+    let (None, Some(settings)) = (&cluster.error, &cluster.settings) else {
+        return vec![finding(Level::Problem, cluster.error.clone().unwrap_or_default(), None)];
+    };
+    let check = |what: &str, setting: &Setting, most: Seconds| {
+        let message = format!("{what} is {}", setting.value);
+        if setting.value <= most {
+            return finding(Level::Ok, format!("{message}."), None);
+        }
+        let line = format!("{}: {} ms", setting.key, most.duration().as_millis());
+        finding(
+            Level::Warning,
+            format!("{message}, which is too long for a lag objective of {objective}."),
+            Some(line),
+        )
+    };
+    let period = needed_period(objective).max(FINEST);
+    vec![
+        finding(Level::Ok, format!("Flink {} answers.", settings.version), None),
+        check(
+            "The cooldown after a rescale",
+            &settings.cooldown,
+            Seconds((objective.0 / 2.0).floor()),
+        ),
+        check("The time between metric refreshes", &settings.metric_refresh, period),
+        check("The time for which the job graph is cached", &settings.graph_refresh, period / 2.0),
+    ]
+}
+
+fn check_job(Patient { target, job, gap, objective }: &Patient, policy: &Policy) -> Vec<Finding> {
+    let finding = |level, message, setting: Option<&str>| Finding {
+        subject: format!("job {target}"),
+        level,
+        message,
+        setting: setting.map(Into::into),
+    };
+    match gap {
+        Some(gap @ Gap::Batch) => return vec![finding(Level::Ok, gap.to_string(), None)],
+        Some(gap @ Gap::NotRunning { .. }) => {
+            return vec![finding(Level::Warning, gap.to_string(), None)];
+        }
+        Some(gap @ (Gap::Unreadable { .. } | Gap::CrashLoop { .. })) => {
+            return vec![finding(Level::Problem, gap.to_string(), None)];
+        }
+        _ => {}
+    }
+    let mut findings = Vec::new();
+    if job.engine == Engine::Storm && job.obstacles.is_empty() {
+        findings.push(finding(
+            Level::Ok,
+            "Its tuples are acknowledged, and its state is safe.".into(),
+            None,
+        ));
+    }
+    if job.engine.is_flink()
+        && !job
+            .obstacles
+            .iter()
+            .any(|it| matches!(it, Obstacle::DefaultScheduler | Obstacle::ReactiveMode))
+    {
+        findings.push(finding(Level::Ok, "It runs on the adaptive scheduler.".into(), None));
+    }
+    findings.extend(
+        job.obstacles
+            .iter()
+            .map(|obstacle| finding(Level::Problem, obstacle.to_string(), obstacle.setting())),
+    );
+    if let Some(checkpoint) = job.checkpoint {
+        let message = format!(
+            "Its last checkpoint began {} ago and took {}.",
+            checkpoint.age, checkpoint.took
+        );
+        findings.push(if checkpoint.took > *objective / 2.0 {
+            let message = format!(
+                "{message} A rescale waits for one, which is slow for an objective of {objective}."
+            );
+            finding(
+                Level::Warning,
+                message,
+                Some("execution.checkpointing.unaligned.enabled: true"),
+            )
+        } else {
+            finding(Level::Ok, message, None)
+        });
+    }
+    let unknown =
+        policy.unknown_operator(job).map(|name| Hold::UnknownOperator { name: name.into() });
+    findings.extend(unknown.map(|hold| finding(Level::Problem, hold.to_string(), None)));
+    findings
+}
