@@ -33,13 +33,20 @@ pub fn examine(
     let runs = |name: &&String| {
         patients.iter().any(|it| it.target.name == **name || it.target.to_string() == **name)
     };
-    findings.extend(config.jobs.keys().filter(|name| !runs(name)).map(|name| Finding {
+    let unused = config.jobs.keys().filter(|name| names_a_job(name) && !runs(name));
+    findings.extend(unused.map(|name| Finding {
         subject: format!("[jobs.{name:?}]"),
         level: Level::Warning,
         message: "No running job has this name, so these settings apply to nothing.".into(),
         setting: None,
     }));
     findings
+}
+
+/// `[jobs.NAME]` also holds the settings of a broker, or of a cluster's nodes.
+fn names_a_job(name: &str) -> bool {
+    let target = Target::new("", name.rsplit_once('/').map_or(name, |(_, last)| last));
+    !target.is_nodes() && target.broker_id().is_none()
 }
 
 fn check_cluster(cluster: &ClusterSnapshot, objective: Seconds) -> Vec<Finding> {
@@ -142,4 +149,18 @@ fn check_job(Patient { target, job, gap, objective }: &Patient, policy: &Policy)
         policy.unknown_operator(job).map(|name| Hold::UnknownOperator { name: name.into() });
     findings.extend(unknown.map(|hold| finding(Level::Problem, hold.to_string(), None)));
     findings
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_settings_of_a_broker_or_of_nodes_are_not_taken_for_those_of_a_missing_job() {
+        let names = ["prod/@nodes", "events/broker-1", "prod/broker-feed"];
+        let jobs = names.map(|name| (name.to_owned(), Policy::default())).into();
+        let findings = examine(&Config { jobs, ..Config::default() }, &[], &[]);
+        let subjects = Vec::from_iter(findings.iter().map(|it| it.subject.as_str()));
+        assert_eq!(subjects, [r#"[jobs."prod/broker-feed"]"#]);
+    }
 }
