@@ -34,7 +34,9 @@ impl Source {
         if let Some((_, fleet)) = &*reading {
             return Ok(fleet.clone());
         }
-        let fleet = Arc::new(Fleet::read(&self.bus).await?);
+        let mut fleet = Fleet::read(&self.bus).await?;
+        fleet.read_power(&self.bus).await?;
+        let fleet = Arc::new(fleet);
         let serves = (began.elapsed() * USE_PER_COST).clamp(SHORTEST_USE, LONGEST_USE);
         *reading = Some((Instant::now() + serves, fleet.clone()));
         Ok(fleet)

@@ -17,7 +17,7 @@ use proto_schemas::{
 use service_kit::Membership;
 use service_kit::bus::{Bucket, Bus};
 
-/// Those that decide. Tidegate works without a console.
+/// The services that Tidegate needs. It works without a console.
 pub const SERVICES: [&str; 9] = [
     "metrics-collector",
     "discriminator",
@@ -41,12 +41,13 @@ pub struct Fleet {
     pub pause_of_all: Option<Pause>,
     /// The ids of each service's live replicas.
     pub replicas: BTreeMap<&'static str, Vec<String>>,
-    /// Those that are fresh, by account.
+    /// Those that are fresh, by account. Empty until [`Fleet::read_power`].
     draws: BTreeMap<String, Draw>,
-    /// Jobs that have a record and are not listed by any cluster now.
+    /// Targets that have a record and are not listed by any cluster now.
     departed: Vec<Record>,
 }
 
+/// What is known of one cluster's nodes now.
 pub struct NodesView {
     pub target: Target,
     pub advice: Option<PlaceAdvice>,
@@ -59,29 +60,18 @@ impl Fleet {
             .into_iter()
             .chain([CONSOLE])
             .map(async |service| anyhow::Ok((service, Membership::of(bus, service).await?)));
-        let (
-            mut clusters,
-            diagnoses,
-            verdicts,
-            skews,
-            forecasts,
-            tiers,
-            places,
-            draws,
-            records,
-            replicas,
-        ) = futures::try_join!(
-            bus.kept::<ClusterSnapshot>("*"),
-            bus.kept::<Diagnosis>("*"),
-            bus.kept::<Verdict>("*"),
-            bus.kept::<SkewVerdict>("*"),
-            bus.kept::<Forecast>("*"),
-            bus.kept::<TierVerdict>("*"),
-            bus.kept::<PlaceVerdict>("*"),
-            bus.kept::<Draw>("*"),
-            bus.values::<Record>(Bucket::Records),
-            futures::future::try_join_all(members),
-        )?;
+        let (mut clusters, diagnoses, verdicts, skews, forecasts, tiers, places, records, replicas) =
+            futures::try_join!(
+                bus.kept::<ClusterSnapshot>("*"),
+                bus.kept::<Diagnosis>("*"),
+                bus.kept::<Verdict>("*"),
+                bus.kept::<SkewVerdict>("*"),
+                bus.kept::<Forecast>("*"),
+                bus.kept::<TierVerdict>("*"),
+                bus.kept::<PlaceVerdict>("*"),
+                bus.values::<Record>(Bucket::Records),
+                futures::future::try_join_all(members),
+            )?;
         let now = Time::now();
         let mut diagnoses = by(diagnoses, |it| it.target.clone());
         let mut verdicts = by(verdicts, |it| it.target.clone());
@@ -91,7 +81,6 @@ impl Fleet {
         let mut records = by(records, |it| it.target.clone());
         let places = places.into_iter().filter(|it| !is_stale(it.at, it.period, now));
         let mut places = by(places, |it| it.target.clone());
-        let draws = draws.into_iter().filter(|it| !is_stale(it.to, it.to - it.from, now));
         let mut record_of = |target: Option<&Target>| {
             let mut record = records.remove(&target.cloned()).unwrap_or_default();
             record.pause = record.pause_at(now);
@@ -153,15 +142,23 @@ impl Fleet {
             nodes,
             pause_of_all: record_of(None).pause,
             replicas: replicas.into_iter().collect(),
-            draws: by(draws, |it| it.account.clone()),
+            draws: BTreeMap::new(),
             departed: records.into_values().collect(),
         })
     }
 
     /// These are many, so they are read only when they are wanted.
-    pub async fn read_replicas(&mut self, bus: &Bus) -> Result<()> {
+    pub async fn read_kafka_replicas(&mut self, bus: &Bus) -> Result<()> {
         let readings = self.brokers.iter_mut().map(|broker| broker.read_replicas(bus));
         futures::future::try_join_all(readings).await.map(drop)
+    }
+
+    /// Until this is read, no cluster or broker has a draw.
+    pub async fn read_power(&mut self, bus: &Bus) -> Result<()> {
+        let draws = bus.kept::<Draw>("*").await?.into_iter();
+        let fresh = draws.filter(|it| !is_stale(it.to, it.to - it.from, self.at));
+        self.draws = by(fresh, |it| it.account.clone());
+        Ok(())
     }
 
     pub fn absent_services(&self) -> impl Iterator<Item = &'static str> {

@@ -23,7 +23,8 @@ impl Fleet {
             .chain(departed)
     }
 
-    /// The job or broker that `NAME` or `CLUSTER/NAME` means.
+    /// The target that `NAME` or `CLUSTER/NAME` means. Failing an exact match, a name also stands
+    /// for namesakes, which have a `#` and an id after it.
     pub fn target(&self, name: &str) -> Result<&Target, Unknown> {
         let known = || self.targets().map(|(target, _)| target);
         let tests: [&dyn Fn(&&Target) -> bool; 3] =

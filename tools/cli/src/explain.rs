@@ -15,8 +15,9 @@ pub async fn print(bus: &Bus, name: &str, format: Format) -> Result<()> {
     let mut fleet = Fleet::read(bus).await?;
     let target = &match fleet.target(name).cloned() {
         Ok(target) => target,
+        // It may still be the name of a Kafka topic or partition.
         Err(error) => {
-            fleet.read_replicas(bus).await?;
+            fleet.read_kafka_replicas(bus).await?;
             return brokers::explain_topic(&fleet.brokers, name, format)
                 .unwrap_or(Err(error.into()));
         }
@@ -191,6 +192,7 @@ fn rerouting(job: &JobView) -> Option<String> {
 fn progress(job: &JobView, change: &Change) -> impl Iterator<Item = String> {
     let waiting = match &job.record.waiting {
         Some(Wait::Approval) => Some(format!("To let it go ahead: tidegate approve {}", change.id)),
+        // These are among the job's restraints, which have paragraphs of their own.
         Some(Wait::Obstacle { .. } | Wait::Paused { .. } | Wait::StandingBack { .. }) | None => {
             None
         }

@@ -36,6 +36,11 @@ pub fn table<const COLUMNS: usize>(
     table.trim_fmt()
 }
 
+/// A cell that lists the parts, or has a dash if there are none.
+pub fn joined(parts: impl IntoIterator<Item = String>, separator: &str) -> String {
+    cell(parts.into_iter().reduce(|all, part| all + separator + &part))
+}
+
 /// A dash stands for what is not known.
 pub fn cell(value: Option<impl ToString>) -> String {
     value.map_or("-".into(), |value| value.to_string())

@@ -55,7 +55,7 @@ pub async fn watch(bus: &Bus, format: Format) -> Result<()> {
 
 async fn read(bus: &Bus) -> Result<Fleet> {
     let mut fleet = Fleet::read(bus).await?;
-    fleet.read_replicas(bus).await?;
+    fleet.read_kafka_replicas(bus).await?;
     Ok(fleet)
 }
 
@@ -142,5 +142,5 @@ fn change(row: &Row) -> String {
         row.pause.map(|_| "paused".into()),
         row.obstacles.first().map(|_| "advice only".into()),
     ];
-    cell(notes.into_iter().flatten().reduce(|all, note| format!("{all}; {note}")))
+    output::joined(notes.into_iter().flatten(), "; ")
 }
