@@ -74,7 +74,7 @@ pub enum Command {
     },
     /// Show the journal of changes and pauses
     #[command(after_help = examples!("tidegate history orders --follow"))]
-    History(Query),
+    History(crate::history::Query),
     /// Report the energy, cost and carbon of a period
     #[command(after_help = examples!("tidegate energy --from 7d --by operator", "tidegate energy --from 2027-01-01 --to 2027-02-01 --csv"))]
     Energy(crate::energy::Period),
@@ -160,20 +160,6 @@ pub struct Format {
     /// Print JSON
     #[arg(long)]
     pub json: bool,
-}
-
-#[derive(clap::Args)]
-pub struct Query {
-    /// Only this job
-    pub target: Option<String>,
-    /// How many of the latest entries to show
-    #[arg(long, default_value_t = 100)]
-    pub limit: usize,
-    /// Go on printing entries as they are written; with --json, one object a line
-    #[arg(long)]
-    pub follow: bool,
-    #[command(flatten)]
-    pub format: Format,
 }
 
 impl Args {

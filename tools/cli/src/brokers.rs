@@ -3,7 +3,8 @@
 use anyhow::Result;
 use fleet::BrokerView;
 use proto_schemas::{
-    Change, LogDir, Pause, Placed, Relocation, Stage, Target, Wait, grouped, printable,
+    Bytes, Change, LogDir, Pause, Placed, Relocation, Seconds, Stage, Target, Wait, grouped,
+    printable,
 };
 use serde_json::{Value, json};
 
@@ -35,7 +36,7 @@ fn change(broker: &BrokerView) -> String {
         format!("{} {}: {what}", change.id, change.standing(record.waiting.as_ref()))
     });
     let notes = change.into_iter().chain(record.pause.map(|_| "paused".into()));
-    cell(notes.reduce(|all, note| format!("{all}; {note}")))
+    output::joined(notes, "; ")
 }
 
 pub fn status(brokers: &[BrokerView]) -> Vec<String> {
@@ -155,7 +156,7 @@ pub fn explain_topic(brokers: &[BrokerView], name: &str, format: Format) -> Opti
 
 fn directories(dirs: &[LogDir]) -> String {
     let row = |dir: &LogDir| {
-        let free = proto_schemas::Bytes::of(dir.room(0.0));
+        let free = Bytes::of(dir.room(0.0));
         [
             printable(&dir.path, 500),
             cell(dir.tier),
@@ -182,7 +183,7 @@ fn open_change(change: &Change, relocation: &Relocation) -> String {
             .map(|(now, then)| format!(" The traffic on SSD goes from {now} to {then}."));
         lines.push(format!(
             "Predicted: at {throttle}, the copying that is left takes {}.{}",
-            proto_schemas::Seconds(seconds),
+            Seconds(seconds),
             shares.unwrap_or_default()
         ));
     }

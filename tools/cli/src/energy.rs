@@ -116,7 +116,7 @@ fn text(report: &EnergyReport, by: Breakdown) -> String {
     lines.join("\n")
 }
 
-fn write_csv(rows: &[EnergyRow], to: impl std::io::Write) -> Result<()> {
+fn write_csv(rows: &[EnergyRow], mut to: impl std::io::Write) -> Result<()> {
     // A spreadsheet would run a name that begins like a formula.
     let inert = |name: &str| {
         if name.trim_start().starts_with(['=', '+', '-', '@']) {
@@ -125,6 +125,7 @@ fn write_csv(rows: &[EnergyRow], to: impl std::io::Write) -> Result<()> {
             name.into()
         }
     };
+    // The csv crate's own error would hide a closed pipe, so it writes to memory.
     let mut csv = csv::Writer::from_writer(Vec::new());
     csv.write_record([
         "cluster",
@@ -157,7 +158,7 @@ fn write_csv(rows: &[EnergyRow], to: impl std::io::Write) -> Result<()> {
                 .chain([it.basis.to_string()]),
         )?;
     }
-    Ok({ to }.write_all(&csv.into_inner()?)?)
+    Ok(to.write_all(&csv.into_inner()?)?)
 }
 
 #[cfg(test)]

@@ -8,14 +8,29 @@ use proto_schemas::JournalEntry;
 use proto_schemas::wire::{ALL, Message};
 use service_kit::bus::Bus;
 
-use crate::args::Query;
+use crate::args::Format;
 use crate::output;
+
+#[derive(clap::Args)]
+pub struct Query {
+    /// Only this job
+    target: Option<String>,
+    /// How many of the latest entries to show
+    #[arg(long, default_value_t = 100)]
+    limit: usize,
+    /// Go on printing entries as they are written; with --json, one object a line
+    #[arg(long)]
+    follow: bool,
+    #[command(flatten)]
+    format: Format,
+}
 
 pub async fn print(bus: &Bus, query: Query) -> Result<()> {
     let key = match &query.target {
         Some(name) => Some(Fleet::read(bus).await?.target(name)?.key()),
         None => None,
     };
+    // Before the journal is read, so that no entry falls between the two. `shown` drops the doubles.
     let mut news = bus.subscribe::<JournalEntry>().await?;
     let mut entries = bus.kept::<JournalEntry>(key.as_deref().unwrap_or("*")).await?;
     if key.is_some() {

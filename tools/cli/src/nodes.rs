@@ -2,9 +2,7 @@
 
 use anyhow::Result;
 use fleet::NodesView;
-use proto_schemas::{
-    Bytes, Draw, Node, NodeSnapshot, PlaceAdvice, Record, Stay, Wait, cluster_key,
-};
+use proto_schemas::{Draw, Node, NodeSnapshot, PlaceAdvice, Record, Stay, Wait, cluster_key};
 use serde_json::{Value, json};
 use service_kit::bus::Bus;
 
@@ -13,7 +11,14 @@ use crate::output::{self, cell};
 
 pub fn json(view: &NodesView) -> Value {
     let Record { pause, open, waiting, last, .. } = &view.record;
-    json!({"target": view.target, "advice": view.advice, "pause": pause, "change": open, "waiting": waiting, "last_change": last})
+    json!({
+        "target": view.target,
+        "advice": view.advice,
+        "pause": pause,
+        "change": open,
+        "waiting": waiting,
+        "last_change": last,
+    })
 }
 
 /// Only when something is going on.
@@ -51,7 +56,12 @@ pub fn placement(record: &Record, advice: Option<&PlaceAdvice>) -> Option<String
             it.to.iter().map(|worker| format!("  {}: {} tasks", worker.node, worker.tasks.len())),
         );
         let once_released = it.after.watts - it.before.watts;
-        lines.extend((it.after.nodes < it.before.nodes).then(|| format!("Once the nodes that it leaves are empty and released, power changes by {once_released:+} (modelled).")));
+        if it.after.nodes < it.before.nodes {
+            lines.push(format!(
+                "Once the nodes that it leaves are empty and released, power changes by \
+                 {once_released:+} (modelled)."
+            ));
+        }
     }
     lines.extend(change.power.map(|power| power.to_string()));
     lines.extend(change.reason.as_ref().map(ToString::to_string));
@@ -105,8 +115,8 @@ fn table(snapshot: &NodeSnapshot) -> String {
             node.host.clone(),
             format!("{} of {}", node.slots.saturating_sub(node.free_slots), node.slots),
             format!("{} of {}", cell(node.cpu.map(|cpu| format!("{:.2}", cpu.0))), node.cores.0),
-            Bytes::to_string(&node.memory),
-            cell(jobs.reduce(|all, job| format!("{all}, {job}"))),
+            node.memory.to_string(),
+            output::joined(jobs, ", "),
         ]
     };
     output::table(
