@@ -18,11 +18,12 @@ use proto_schemas::{
     SavingsQuery, Seconds, Snapshot, TierPage, Time, TrackQuery, cluster_key,
 };
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use service_kit::step;
 use tracing::Instrument;
 
 use crate::openapi::Described;
+use crate::problem::Problem;
 use crate::source::Source;
 use crate::views::{decision, job, nodes, overview, savings, tiers};
 use crate::{metrics, series};
@@ -35,13 +36,6 @@ const LONGEST_PAUSE: Seconds = Seconds(3650.0 * 86_400.0);
 
 type Shared = State<Arc<Source>>;
 type Answer<T> = Result<Json<T>, Problem>;
-
-#[derive(Serialize, JsonSchema)]
-pub struct Problem {
-    #[serde(skip)]
-    status: StatusCode,
-    error: String,
-}
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -200,31 +194,6 @@ async fn order(
 async fn scrape(State(source): Shared) -> Result<Response, Problem> {
     let text = metrics::of(&*source.fleet().await?)?;
     Ok(([(CONTENT_TYPE, prometheus::TEXT_FORMAT)], text).into_response())
-}
-
-impl Problem {
-    pub fn new(status: StatusCode, error: impl Into<String>) -> Self {
-        Self { status, error: error.into() }
-    }
-}
-
-impl From<Unknown> for Problem {
-    fn from(Unknown(error): Unknown) -> Self {
-        Self::new(StatusCode::NOT_FOUND, error)
-    }
-}
-
-/// Whatever else fails is the bus, or a service behind it.
-impl From<anyhow::Error> for Problem {
-    fn from(error: anyhow::Error) -> Self {
-        Self::new(StatusCode::SERVICE_UNAVAILABLE, format!("Tidegate cannot answer: {error:#}."))
-    }
-}
-
-impl IntoResponse for Problem {
-    fn into_response(self) -> Response {
-        (self.status, Json(self)).into_response()
-    }
 }
 
 #[cfg(test)]

@@ -11,7 +11,7 @@ use service_kit::config::Secret;
 use subtle::ConstantTimeEq;
 use url::{Host, Url};
 
-use crate::api::Problem;
+use crate::problem::Problem;
 
 const MOST_URL: usize = 2048;
 const MOST_HEADERS: usize = 32 << 10;
@@ -35,29 +35,29 @@ pub struct Guard {
 impl Guard {
     fn admit(&self, url: &str, headers: &HeaderMap) -> Result<(), (StatusCode, &'static str)> {
         let text = |name| headers.get(name).map(|it| it.to_str().unwrap_or_default());
-        let refuse = |holds: bool, status, why| holds.then_some(()).ok_or((status, why));
-        refuse(url.len() <= MOST_URL, StatusCode::URI_TOO_LONG, "The URL is over 2 KiB.")?;
+        let require = |holds: bool, status, why| holds.then_some(()).ok_or((status, why));
+        require(url.len() <= MOST_URL, StatusCode::URI_TOO_LONG, "The URL is over 2 KiB.")?;
         let size: usize = headers.iter().map(|(name, it)| name.as_str().len() + it.len()).sum();
         let too_large = StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE;
-        refuse(size <= MOST_HEADERS, too_large, "The headers are over 32 KiB.")?;
+        require(size <= MOST_HEADERS, too_large, "The headers are over 32 KiB.")?;
         let host = text("host").unwrap_or_default();
-        // Browsers send the first only to HTTPS and loopback. It holds behind a proxy too.
+        // `sec-fetch-site` holds behind a proxy too, but browsers send it only to HTTPS and loopback.
         let same_site = match (text("sec-fetch-site"), text("origin")) {
             (Some(site), _) => ["same-origin", "none"].contains(&site),
             (_, Some(origin)) => origin.split_once("://").is_some_and(|(_, it)| it == host),
             _ => true,
         };
-        refuse(same_site, StatusCode::FORBIDDEN, "Another site's page may not use the console.")?;
+        require(same_site, StatusCode::FORBIDDEN, "Another site's page may not use the console.")?;
         match &self.token {
             Some(token) => {
                 let given = text("authorization").and_then(|it| it.split_once(' '));
                 let given = given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
                 let matches =
                     given.map_or("", |it| it.1).as_bytes().ct_eq(token.expose().as_bytes());
-                refuse(matches.into(), StatusCode::UNAUTHORIZED, "The console needs its token.")
+                require(matches.into(), StatusCode::UNAUTHORIZED, "The console needs its token.")
             }
             // Any site can make its own name resolve to loopback.
-            None => refuse(
+            None => require(
                 is_loopback(host),
                 StatusCode::FORBIDDEN,
                 "Without a token, the console answers only as localhost. Set `token` in [console].",

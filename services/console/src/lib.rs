@@ -6,6 +6,7 @@ mod guard;
 mod metrics;
 mod openapi;
 mod page;
+mod problem;
 mod recorder;
 mod saving;
 mod series;

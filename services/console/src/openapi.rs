@@ -7,7 +7,7 @@ use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, SchemaGenerator};
 use serde_json::{Map, Value, json};
 
-use crate::api::Problem;
+use crate::problem::Problem;
 
 /// A handler whose answer has a schema.
 pub trait Answers<Arguments> {

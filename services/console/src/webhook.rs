@@ -30,6 +30,7 @@ impl Webhook {
             return Ok(None);
         };
         let url: reqwest::Url = url.expose().parse().context("the webhook's URL is not usable")?;
+        // The token is read for each post. Reading it now makes a missing file fail the start.
         Secret::or_file(&settings.token, &settings.token_file)?;
         let http =
             reqwest::Client::builder().timeout(Duration::from_secs(10)).redirect(Policy::none());

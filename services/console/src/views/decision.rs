@@ -9,7 +9,7 @@ use serde::Serialize;
 use service_kit::config::Config;
 
 use super::effect::{self, Comparison};
-use super::overview::Kind;
+use super::summary::Kind;
 
 const MOST_LISTED: usize = 200;
 

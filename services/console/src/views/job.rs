@@ -11,7 +11,7 @@ use serde::Serialize;
 use service_kit::config::Config;
 
 use super::decision::{self, Brief};
-use super::overview::Summary;
+use super::summary::Summary;
 
 #[derive(Serialize, JsonSchema)]
 pub struct JobPage {

@@ -6,4 +6,5 @@ pub mod job;
 pub mod nodes;
 pub mod overview;
 pub mod savings;
+mod summary;
 pub mod tiers;

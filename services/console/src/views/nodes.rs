@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use service_kit::config::Config;
 
-use super::overview::Summary;
+use super::summary::Summary;
 
 /// Three of the slowest polls.
 pub const FRESH_FOR: Seconds = Seconds(65.0);

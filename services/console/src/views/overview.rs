@@ -1,15 +1,12 @@
 //! The fleet: one row for each target.
 
-use fleet::{BrokerView, Fleet, Health, JobView, NodesView};
-use proto_schemas::{
-    Basis, Draw, Pause, PlaceAdvice, Record, RecordsPerSec, Seconds, Slots, Stay, Target, Time,
-    Watts,
-};
+use fleet::{Fleet, NodesView};
+use proto_schemas::{Pause, Slots, Time};
 use schemars::JsonSchema;
 use serde::Serialize;
-use service_kit::config::{Config, Mode};
+use service_kit::config::Config;
 
-use super::decision::Brief;
+use super::summary::{Power, Summary};
 
 #[derive(Serialize, JsonSchema)]
 pub struct Overview {
@@ -32,43 +29,6 @@ struct ClusterRow {
     power: Option<Power>,
 }
 
-#[derive(Serialize, JsonSchema)]
-struct Power {
-    watts: Watts,
-    basis: Basis,
-}
-
-#[derive(Serialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Kind {
-    Job,
-    Broker,
-    Nodes,
-}
-
-/// A figure is null where it is not known, or is stale.
-#[derive(Serialize, JsonSchema)]
-pub struct Summary {
-    /// Stands for the target in paths and orders.
-    key: String,
-    target: Target,
-    kind: Kind,
-    mode: Mode,
-    health: Health,
-    /// The cause in a few words.
-    state: String,
-    lag: Option<Seconds>,
-    objective: Option<Seconds>,
-    arrival: Option<RecordsPerSec>,
-    slots: Option<u32>,
-    /// For a job, its share of the power above idle.
-    power: Option<Power>,
-    pause: Option<Pause>,
-    /// It is paused, or holds back after a rejection, a setback or someone else's change.
-    resumable: bool,
-    change: Option<Brief>,
-}
-
 pub fn of(config: &Config, fleet: &Fleet) -> Overview {
     let managed =
         |it: &&NodesView| config.pools.contains_key(&it.target.cluster) || it.record.open.is_some();
@@ -77,12 +37,12 @@ pub fn of(config: &Config, fleet: &Fleet) -> Overview {
     targets.extend(fleet.brokers.iter().map(|it| Summary::of_broker(config, fleet, it)));
     targets
         .extend(fleet.nodes.iter().filter(managed).map(|it| Summary::of_nodes(config, fleet, it)));
-    targets.sort_by_key(|it| (it.health, it.change.is_none()));
+    targets.sort_by_key(Summary::rank);
     let clusters = fleet.clusters.iter().map(|it| ClusterRow {
         name: it.cluster.clone(),
         error: it.error.clone(),
         slots: it.slots.filter(|_| it.error.is_none()),
-        power: fleet.draw_of_cluster(&it.cluster).map(power),
+        power: fleet.draw_of_cluster(&it.cluster).map(Power::of),
     });
     Overview {
         at: fleet.at,
@@ -90,87 +50,5 @@ pub fn of(config: &Config, fleet: &Fleet) -> Overview {
         absent_services: fleet.absent_services().collect(),
         clusters: clusters.collect(),
         targets,
-    }
-}
-
-fn power(draw: &Draw) -> Power {
-    Power { watts: draw.watts, basis: draw.basis }
-}
-
-impl Kind {
-    pub fn of(config: &Config, target: &Target) -> Self {
-        match config.kafka.contains_key(&target.cluster) {
-            true => Self::Broker,
-            false if target.is_nodes() => Self::Nodes,
-            false => Self::Job,
-        }
-    }
-}
-
-impl Summary {
-    fn new(config: &Config, now: Time, target: &Target, record: &Record) -> Self {
-        let setbacks = [record.setback, record.routing_setback].into_iter().flatten();
-        let mut holds = setbacks
-            .map(|it| it.until)
-            .chain(record.standing_back_until)
-            .chain(record.declined.iter().map(|it| it.until));
-        Self {
-            key: target.key(),
-            target: target.clone(),
-            kind: Kind::of(config, target),
-            mode: config.mode(target),
-            health: Health::Unknown,
-            state: String::new(),
-            lag: None,
-            objective: None,
-            arrival: None,
-            slots: None,
-            power: None,
-            pause: record.pause,
-            resumable: record.pause.is_some() || holds.any(|until| now < until),
-            change: record.open.as_ref().map(|change| Brief::of(target, Some(record), change)),
-        }
-    }
-
-    pub fn of_job(config: &Config, fleet: &Fleet, job: &JobView) -> Self {
-        let draw = fleet.draw_of_cluster(&job.target.cluster).filter(|_| job.fresh().is_some());
-        let watts = draw.and_then(|it| it.jobs.get(&job.target.name));
-        Self {
-            health: job.health(),
-            state: job.state().into(),
-            lag: job.load().and_then(|it| it.lag),
-            objective: job.diagnosis.as_ref().map(|it| it.objective),
-            arrival: job.load().map(|it| it.arrival),
-            slots: job.slots(),
-            power: watts.map(|&watts| Power { watts, basis: Basis::Modelled }),
-            ..Self::new(config, fleet.at, &job.target, &job.record)
-        }
-    }
-
-    pub fn of_broker(config: &Config, fleet: &Fleet, broker: &BrokerView) -> Self {
-        Self {
-            health: broker.health(),
-            state: broker.state().into(),
-            power: fleet.draw_of_disks(&broker.target).map(power),
-            ..Self::new(config, fleet.at, &broker.target, &broker.record)
-        }
-    }
-
-    pub fn of_nodes(config: &Config, fleet: &Fleet, nodes: &NodesView) -> Self {
-        let (health, state) = match &nodes.advice {
-            None => (Health::Unknown, "not enough data"),
-            Some(PlaceAdvice::Hold(Stay::PoolExhausted { .. })) => {
-                (Health::AtRisk, "pool exhausted")
-            }
-            Some(PlaceAdvice::Shift(it)) if !it.release => (Health::AtRisk, "short of nodes"),
-            Some(PlaceAdvice::Shift(_)) => (Health::Fine, "spare nodes"),
-            Some(_) => (Health::Fine, "steady"),
-        };
-        Self {
-            health,
-            state: state.into(),
-            power: fleet.draw_of_cluster(&nodes.target.cluster).map(power),
-            ..Self::new(config, fleet.at, &nodes.target, &nodes.record)
-        }
     }
 }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use service_kit::config::Config;
 
-use super::overview::Summary;
+use super::summary::Summary;
 
 const MOST_SHOWN: usize = 400;
 
