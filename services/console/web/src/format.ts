@@ -13,6 +13,7 @@ const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const threeDigits = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
 const short = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 
+// Adding 0 turns a negative zero into a plain one.
 export const figure = known((it) =>
   (Math.abs(it) < 100 ? threeDigits : whole).format(it + 0).replace("-", "−"),
 );

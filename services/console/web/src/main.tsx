@@ -54,6 +54,7 @@ function App(): JSX.Element {
       }),
     [],
   );
+  // Encoded, because the parts go into the paths of requests.
   const path = hash.split("/").slice(1).map(encodeURIComponent);
   const current = path[0] === "jobs" ? "" : (path[0] ?? "");
   return (

@@ -7,6 +7,7 @@ import { capital, moment } from "../format";
 import { OrderButton } from "./Orders";
 import { Sentences } from "./Page";
 import { type Column, Table } from "./Table";
+import { Named } from "./Target";
 
 type Brief = Api["Brief"];
 
@@ -23,9 +24,6 @@ const TONES: Record<Api["Stage"], string> = {
 };
 
 export const changeLink = (it: Brief): string => `#/changes/${it.key}/${it.id}`;
-
-export const targetLink = (key: string, kind: Api["Kind"]): string =>
-  ({ job: `#/jobs/${key}`, broker: "#/tiers", nodes: "#/nodes" })[kind];
 
 export function Standing({ of }: { of: Brief }): JSX.Element {
   return <span class={`badge ${of.can_approve ? "warn" : TONES[of.stage]}`}>{capital(of.standing)}</span>;
@@ -80,12 +78,4 @@ export function ChangeTable({ changes, named }: { changes: Brief[]; named?: bool
     },
   ];
   return <Table label="Changes" columns={columns} rows={changes} id={(it) => it.id} />;
-}
-
-export function Named({ target, href }: { target: Api["Target"]; href?: string }): JSX.Element {
-  return (
-    <span class="named">
-      {href ? <a href={href}>{target.name}</a> : target.name} <small class="muted">{target.cluster}</small>
-    </span>
-  );
 }

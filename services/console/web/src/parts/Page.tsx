@@ -1,9 +1,8 @@
-// The frame of a view, and the states in which it has no data, or old data.
+// What views are built of, and the states in which one has no data, or old data.
 
 import type { ComponentChildren, JSX } from "preact";
 import { useEffect } from "preact/hooks";
 
-import type { Api } from "../api";
 import { moment } from "../format";
 import type { Polled } from "../poll";
 
@@ -133,16 +132,4 @@ export function Choice<T extends string | number>(props: {
       ))}
     </div>
   );
-}
-
-const HEALTH: Record<Api["Health"], [tone: string, label: string]> = {
-  late: ["bad", "Late"],
-  at_risk: ["warn", "At risk"],
-  unknown: ["", "Unknown"],
-  fine: ["good", "Fine"],
-  ended: ["", "Ended"],
-};
-
-export function Health({ of }: { of: Api["Health"] }): JSX.Element {
-  return <span class={`badge ${HEALTH[of][0]}`}>{HEALTH[of][1]}</span>;
 }

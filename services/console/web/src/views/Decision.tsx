@@ -5,9 +5,10 @@ import { useState } from "preact/hooks";
 
 import type { Api } from "../api";
 import { UNKNOWN, capital, moment } from "../format";
-import { ChangeCard, ChangeTable, targetLink } from "../parts/Change";
+import { ChangeCard, ChangeTable } from "../parts/Change";
 import { Card, Choice, Empty, Heading, Loaded, Sentences } from "../parts/Page";
 import { type Column, Table } from "../parts/Table";
+import { targetLink } from "../parts/Target";
 import { usePoll } from "../poll";
 
 const EFFECTS: Column<Api["Comparison"]>[] = [

@@ -3,10 +3,10 @@ import { useState } from "preact/hooks";
 
 import type { Api } from "../api";
 import { alike, capital, energy, energyUnit, figure, seconds, span, sum } from "../format";
-import { Named } from "../parts/Change";
 import { Chart } from "../parts/Chart";
 import { Card, Choice, Empty, Heading, Loaded, Stats } from "../parts/Page";
 import { type Column, Table, numeric } from "../parts/Table";
+import { Named } from "../parts/Target";
 import { usePoll } from "../poll";
 
 type Row = Api["EnergyRow"];

@@ -3,10 +3,11 @@ import { useState } from "preact/hooks";
 
 import type { Api } from "../api";
 import { UNKNOWN, capital, counted, figure, rate, span, sum, watts } from "../format";
-import { Named, Standing, changeLink, targetLink } from "../parts/Change";
+import { Standing, changeLink } from "../parts/Change";
 import { PauseControl } from "../parts/Orders";
-import { Card, Choice, Empty, Heading, Health, Loaded, Notice, Stats } from "../parts/Page";
+import { Card, Choice, Empty, Heading, Loaded, Notice, Stats } from "../parts/Page";
 import { type Column, Table, numeric } from "../parts/Table";
+import { Health, Named, targetLink } from "../parts/Target";
 import { usePoll } from "../poll";
 
 type Summary = Api["Summary"];

@@ -6,8 +6,9 @@ import { capital, counted, figure, moment, percent, rate, span, watts } from "..
 import { ChangeCard, ChangeTable } from "../parts/Change";
 import { Graph, Instances, LoadKey } from "../parts/Graph";
 import { TargetPause } from "../parts/Orders";
-import { Card, Heading, Health, Loaded, Notice, Sentences, Stats } from "../parts/Page";
+import { Card, Heading, Loaded, Notice, Sentences, Stats } from "../parts/Page";
 import { type Column, Table, numeric } from "../parts/Table";
+import { Health } from "../parts/Target";
 import { usePoll } from "../poll";
 import { JobCharts } from "./JobCharts";
 

@@ -5,6 +5,7 @@ import { bytes, counted, figure, watts } from "../format";
 import { ChangeCard } from "../parts/Change";
 import { TargetPause } from "../parts/Orders";
 import { Card, Empty, Heading, Loaded, Sentences } from "../parts/Page";
+import { targetLink } from "../parts/Target";
 import { usePoll } from "../poll";
 
 const HUES = 6;
@@ -78,7 +79,7 @@ function Node({ node, guests, hues }: Api["NodeRow"] & { hues: Map<string, strin
           <li key={it.key}>
             <span class="apart key">
               <span>
-                <i class={hues.get(it.key)} /> <a href={`#/jobs/${it.key}`}>{it.name}</a>
+                <i class={hues.get(it.key)} /> <a href={targetLink(it.key, "job")}>{it.name}</a>
               </span>
               <span>{counted(it.slots, "slot")}</span>
             </span>

@@ -2,9 +2,9 @@ import type { JSX } from "preact";
 
 import type { Api } from "../api";
 import { counted, energy, figure, moment, percent, span, sum } from "../format";
-import { Named } from "../parts/Change";
 import { Card, Empty, Heading, Loaded, Notice, Sentences, Stats } from "../parts/Page";
 import { type Column, Table, numeric } from "../parts/Table";
+import { Named, targetLink } from "../parts/Target";
 import { usePoll } from "../poll";
 
 type Gain = Api["Gain"];
@@ -15,7 +15,7 @@ const COLUMNS: Column<Gain>[] = [
   {
     title: "Job",
     text: (it) => it.target.name,
-    cell: (it) => <Named target={it.target} href={`#/jobs/${it.key}`} />,
+    cell: (it) => <Named target={it.target} href={targetLink(it.key, "job")} />,
   },
   {
     title: "Lateness avoided",

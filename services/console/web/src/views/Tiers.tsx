@@ -5,10 +5,11 @@ import { useState } from "preact/hooks";
 
 import type { Api } from "../api";
 import { bytes, capital, counted, figure, percent, speed, sum } from "../format";
-import { ChangeCard, Named } from "../parts/Change";
+import { ChangeCard } from "../parts/Change";
 import { TargetPause } from "../parts/Orders";
 import { Card, Empty, Heading, Loaded, Sentences } from "../parts/Page";
 import { type Column, Table, numeric } from "../parts/Table";
+import { Named } from "../parts/Target";
 import { usePoll } from "../poll";
 
 type Cell = Api["Cell"];
