@@ -4,7 +4,7 @@ use std::collections::BinaryHeap;
 
 use crate::Problem;
 use crate::board::{Board, NOWHERE};
-use crate::problem::{CPU, MEMORY};
+use crate::problem::{COUNT, CPU, MEMORY};
 
 /// How many executors that do not fit a node are tried before it counts as full.
 const PATIENCE: usize = 200;
@@ -63,7 +63,7 @@ pub fn evenly<'a>(problem: &'a Problem, nodes: &[usize]) -> Board<'a> {
         board.put(at, node);
         let (load, limit) = (board.loads[node], problem.bins[node].limit);
         let fullness =
-            (0..3).map(|at| load[at] / limit[at].max(f64::MIN_POSITIVE)).fold(0.0, f64::max);
+            (CPU..=COUNT).map(|at| load[at] / limit[at].max(f64::MIN_POSITIVE)).fold(0.0, f64::max);
         emptiest.push(std::cmp::Reverse((fullness.to_bits(), node)));
     }
     board

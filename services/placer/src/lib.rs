@@ -6,32 +6,22 @@ mod grow;
 mod pool;
 mod problem;
 mod refine;
+mod review;
 mod search;
 mod topologies;
 
 use anyhow::Result;
 pub use pool::{Demand, Spare, shift};
 pub use problem::{Problem, Site};
-use proto_schemas::{
-    NodeSnapshot, PlaceAdvice, PlaceVerdict, Record, Stay, Target, Time, is_timely,
-};
+use proto_schemas::{NodeSnapshot, PlaceAdvice, Record, Target, Time, is_timely};
+use review::{Learned, review};
 pub use search::place;
-use serde::{Deserialize, Serialize};
 use service_kit::bus::Bucket;
-use service_kit::config::Config;
 use service_kit::telemetry::{KeyValue, note};
 use service_kit::{Feed, Replica, step};
-use topologies::Standing;
 use tracing::Instrument;
 
 pub const NAME: &str = "placer";
-
-#[derive(Default, Serialize, Deserialize)]
-pub struct Learned {
-    at: Time,
-    spare: Spare,
-    standing: Standing,
-}
 
 pub async fn run(replica: Replica) -> Result<()> {
     let mut feed = Feed::<NodeSnapshot, Learned>::open(&replica).await?;
@@ -67,37 +57,4 @@ async fn handle(replica: &Replica, snapshot: &NodeSnapshot, learned: &mut Learne
         replica.bus.publish(&verdict).await?;
     }
     Ok(())
-}
-
-/// A verdict on each topology, and last one on the cluster's nodes.
-pub fn review(
-    config: &Config,
-    snapshot: &NodeSnapshot,
-    records: &[Record],
-    learned: &mut Learned,
-) -> Vec<PlaceVerdict> {
-    learned.at = snapshot.at;
-    let records: Vec<_> = records
-        .iter()
-        .filter(|it| it.target.as_ref().is_some_and(|it| it.cluster == snapshot.cluster))
-        .collect();
-    let mut advice = learned.standing.review(config, snapshot, &records);
-    let nodes = match config.pools.get(&snapshot.cluster) {
-        Some(pool) => shift(
-            pool,
-            &config.energy,
-            snapshot,
-            &Demand::of(snapshot, &records, &advice),
-            &mut learned.spare,
-        ),
-        None => PlaceAdvice::Hold(Stay::NoPool),
-    };
-    advice.push((Target::nodes(&snapshot.cluster), nodes));
-    let verdict = |(target, advice)| PlaceVerdict {
-        target,
-        at: snapshot.at,
-        period: snapshot.period,
-        advice,
-    };
-    advice.into_iter().map(verdict).collect()
 }

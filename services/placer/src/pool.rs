@@ -23,13 +23,15 @@ pub struct Demand {
     pub rearranging: bool,
 }
 
+/// What is remembered of one pool.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Spare {
     /// The fewest spare slots since each time, in order of time. So the counts rise.
     since: Vec<(Time, i64)>,
     seen: Time,
+    /// When each job last refused a restart.
     refusals: BTreeMap<String, Time>,
-    /// Of the nodes that have been seen.
+    /// The base power of each node that has been seen, to predict a start by.
     base: BTreeMap<String, Watts>,
 }
 
@@ -92,6 +94,7 @@ impl Spare {
     }
 }
 
+/// Starts what the demand lacks, or else releases what has been spare for long enough.
 pub fn shift(
     pool: &Pool,
     energy: &Energy,
@@ -111,7 +114,7 @@ pub fn shift(
     spare.base.extend(
         running
             .iter()
-            .map(|name| (name.clone(), base(energy, snapshot, std::slice::from_ref(name)))),
+            .map(|name| (name.clone(), base_power(energy, snapshot, std::slice::from_ref(name)))),
     );
 
     let short_by = u32::try_from(-over).unwrap_or(0);
@@ -172,13 +175,13 @@ fn release(
         release: true,
         slots: slots_of(&nodes),
         jobs: snapshot.tenants_of(&nodes).map(|it| it.name.clone()).collect(),
-        watts: Some(base(energy, snapshot, &nodes) * -1.0),
+        watts: Some(base_power(energy, snapshot, &nodes) * -1.0),
         nodes,
     }))
 }
 
 /// Of the hosts on which nothing else would be left.
-fn base(energy: &Energy, snapshot: &NodeSnapshot, names: &[String]) -> Watts {
+fn base_power(energy: &Energy, snapshot: &NodeSnapshot, names: &[String]) -> Watts {
     let is_named = |node: &proto_schemas::Node| names.iter().any(|name| node.is(name));
     let emptied = snapshot
         .named(names)

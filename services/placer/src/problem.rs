@@ -22,6 +22,7 @@ pub struct Site<'a> {
     pub spread: u32,
 }
 
+/// A node, as this topology sees it.
 pub(crate) struct Bin {
     /// What this topology may use.
     pub limit: Load,
@@ -44,6 +45,7 @@ pub(crate) struct Link {
     pub received: f64,
 }
 
+/// A plan for it is each executor's node, as a position in the snapshot's nodes.
 pub struct Problem<'a> {
     pub(crate) snapshot: &'a NodeSnapshot,
     pub layout: &'a Layout,

@@ -1,6 +1,7 @@
 //! Cutting the traffic between nodes, by moving and swapping executors within the limits.
 
 use crate::board::Board;
+use crate::problem::{CPU, Link, MEMORY};
 
 const MOST_PASSES: usize = 8;
 /// The links that one refinement may walk, which bounds its time on any topology.
@@ -43,7 +44,7 @@ fn try_swap(board: &mut Board, at: usize, to: usize, gain: f64, walked: &mut usi
     let mut partners = Vec::new();
     for &partner in board.members[to].iter().take(PARTNERS_TRIED) {
         let links = &board.problem.links[partner];
-        let pull = |link: &crate::problem::Link| match board.plan[link.other] {
+        let pull = |link: &Link| match board.plan[link.other] {
             _ if link.other == at => -1.0,
             node if node == to => -1.0,
             node if node == from => 1.0,
@@ -58,7 +59,7 @@ fn try_swap(board: &mut Board, at: usize, to: usize, gain: f64, walked: &mut usi
     for (_, partner) in partners {
         let (own, other) = (board.problem.needs(at), board.problem.needs(partner));
         let fits = |node: usize, sign: f64| {
-            (0..2).all(|it| {
+            (CPU..=MEMORY).all(|it| {
                 board.loads[node][it] + sign * (own[it] - other[it])
                     <= board.problem.bins[node].limit[it]
             })

@@ -13,6 +13,7 @@ const RESTART_PRICE: f64 = 0.02;
 /// So that noise restarts nothing, a saving must be this share of the topology's watts or traffic.
 const LEAST_WATTS: f64 = 0.03;
 const LEAST_TRAFFIC: f64 = 0.1;
+/// How many of the first placements are refined.
 const REFINED: usize = 3;
 
 /// `None` if no placement that keeps the limits was found.
@@ -23,7 +24,7 @@ pub fn place(problem: &Problem) -> Option<Vec<usize>> {
     starts.push(grow::by_affinity(problem, &nodes));
     // Each way is tried on the fewest nodes, then on ever more.
     for way in [grow::in_place, grow::evenly] {
-        let (mut count, mut step) = (fewest(problem, &nodes), 1);
+        let (mut count, mut step) = (fewest_nodes(problem, &nodes), 1);
         loop {
             let board = way(problem, &nodes[..count]);
             if board.is_within_limits() || count == nodes.len() {
@@ -46,7 +47,7 @@ pub fn place(problem: &Problem) -> Option<Vec<usize>> {
         all.iter().map(|board| board.footprint().watts.0).fold(f64::INFINITY, f64::min);
     let frugal = all
         .into_iter()
-        .filter(|board| board.footprint().watts.0 <= fewest_watts + base(problem) / 4.0);
+        .filter(|board| board.footprint().watts.0 <= fewest_watts + mean_base_power(problem) / 4.0);
     frugal.min_by(|a, b| cost(a).total_cmp(&cost(b))).map(|board| board.plan)
 }
 
@@ -75,7 +76,8 @@ fn by_preference(problem: &Problem) -> Vec<usize> {
     nodes
 }
 
-fn fewest(problem: &Problem, nodes: &[usize]) -> usize {
+/// How many of `nodes`, in their order, hold the total CPU, memory and count of executors.
+fn fewest_nodes(problem: &Problem, nodes: &[usize]) -> usize {
     let enough = |resource: usize| {
         let mut left: f64 = (0..problem.current.len()).map(|at| problem.needs(at)[resource]).sum();
         let short = |node: &&usize| {
@@ -87,7 +89,7 @@ fn fewest(problem: &Problem, nodes: &[usize]) -> usize {
     [CPU, MEMORY, COUNT].map(enough).into_iter().fold(0, usize::max).min(nodes.len())
 }
 
-fn base(problem: &Problem) -> f64 {
+fn mean_base_power(problem: &Problem) -> f64 {
     problem.bins.iter().map(|bin| bin.curve.base().0).sum::<f64>() / problem.bins.len() as f64
 }
 
@@ -100,5 +102,6 @@ fn cost(board: &Board) -> f64 {
     }
     let restarts = restarts.into_iter().filter(|restarts| *restarts).count() as f64;
     let links = footprint.cross_node_bytes_per_sec.0 / problem.link_speed;
-    footprint.watts.0 + base(problem) * (links * TRAFFIC_PRICE + restarts * RESTART_PRICE)
+    footprint.watts.0
+        + mean_base_power(problem) * (links * TRAFFIC_PRICE + restarts * RESTART_PRICE)
 }

@@ -33,6 +33,7 @@ impl Standing {
                 .as_ref()
                 .is_some_and(|it| it.rearrangement.is_some() && !it.stage.is_pending())
         };
+        // One topology moves at a time, since each plan takes the others to stay where they are.
         let mut ahead = records.iter().find(rearranging).and_then(|it| it.target.clone());
         let mut advice = Vec::new();
         for (at, tenant) in snapshot.tenants.iter().enumerate() {
