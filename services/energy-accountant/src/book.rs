@@ -7,7 +7,7 @@ use crate::{Powers, Resolution};
 
 /// A longer silence is left out, and the report says how much of its period it covers.
 const LONGEST_GAP: Seconds = Seconds(300.0);
-/// With these, a page fits in one message.
+/// So that a page fits in one message.
 const MOST_OPERATORS: usize = 4000;
 const OTHERS: &str = "other operators";
 

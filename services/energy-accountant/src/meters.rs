@@ -47,7 +47,7 @@ impl Meters {
         Ok(Self { http: http.build()?, last: HashMap::new() })
     }
 
-    /// By host. A host is missing until its meter has given two readings that agree.
+    /// By host. A host is missing until its meter has given two readings in a row, with no reset between.
     pub async fn read(
         &mut self,
         settings: &Energy,
@@ -56,7 +56,7 @@ impl Meters {
         let hosts: BTreeSet<_> = cluster.nodes.iter().map(|node| node.host.clone()).collect();
         let http = &self.http;
         let take = |host: String| async move {
-            let reading = take(http, settings.host(&host)?, &host).await?;
+            let reading = read_meter(http, settings.host(&host)?, &host).await?;
             Some((host, Time::now(), reading.map_err(|error| format!("{error:#}"))))
         };
         let mut watts = BTreeMap::new();
@@ -84,7 +84,8 @@ impl Meters {
     }
 }
 
-async fn take(http: &reqwest::Client, entry: &Host, host: &str) -> Option<Result<Reading>> {
+/// `None` if the host has no meter.
+async fn read_meter(http: &reqwest::Client, entry: &Host, host: &str) -> Option<Result<Reading>> {
     if let Some(folder) = &entry.powercap {
         return Some(powercap(folder).with_context(|| format!("cannot read {}", folder.display())));
     }

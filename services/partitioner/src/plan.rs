@@ -11,6 +11,8 @@ const STARTS: f64 = 1.3;
 /// Each is a little lower, so that noise does not switch back and forth.
 const ENDS_UNDER_STRAIN: f64 = 1.1;
 const ENDS: f64 = 1.2;
+/// Strain is taken to last down to this part of the target utilisation.
+const STRAIN_ENDS: f64 = 0.8;
 const ENDS_AFTER: Seconds = Seconds(20.0);
 const NARROWS_AFTER: Seconds = Seconds(10.0);
 
@@ -75,7 +77,7 @@ impl Watch {
     ) -> Option<(Purpose, KeyRouting)> {
         let hashed_load = pressure.load * heat.imbalance;
         let starts = if hashed_load > 1.0 { STARTS_UNDER_STRAIN } else { STARTS };
-        let ends = if hashed_load > 0.8 { ENDS_UNDER_STRAIN } else { ENDS };
+        let ends = if hashed_load > STRAIN_ENDS { ENDS_UNDER_STRAIN } else { ENDS };
         let lasted = |since: &mut Option<Time>, holds: bool| {
             *since = since.or(Some(now)).filter(|_| holds);
             since.map_or(Seconds::ZERO, |since| now - since)

@@ -68,6 +68,7 @@ impl Counters {
 
     /// Higher is better, equals tie, and a replica that was never used has 0.
     pub fn merits(&self, kind: RankingKind) -> Vec<Merit> {
+        // Later than any time in milliseconds.
         const LATE: f64 = 1e15;
         let mut counts: Vec<_> = self.0.iter().map(|(_, counter)| Reverse(counter.count)).collect();
         counts.sort_unstable();

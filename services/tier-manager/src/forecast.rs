@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::ranking::{Usage, Window, realign};
 
+/// In seconds.
 const SPANS: [f64; 6] = [90.0, 480.0, 1920.0, 7680.0, 86_400.0, 604_800.0];
 /// How long a span's record counts, in seconds.
 const RECORD_SPAN: f64 = 7200.0;

@@ -30,8 +30,10 @@ pub enum Claim {
     Pinned,
 }
 
+/// A replica.
 #[derive(Clone, Copy)]
 pub struct Item {
+    /// A position in the rooms.
     pub dir: usize,
     pub size: Bytes,
     /// Its size at the end of a copy, or why it cannot move.
@@ -40,6 +42,7 @@ pub struct Item {
     pub merit: Merit,
 }
 
+/// A log directory.
 #[derive(Clone, Copy)]
 pub struct Room {
     pub tier: Tier,
@@ -72,6 +75,7 @@ struct Tenants {
     bids: Vec<(Bid, usize)>,
     /// For each position and the end: the sizes of those before it, now and after a copy.
     before: Vec<(f64, f64)>,
+    /// How many, from the cheapest, have been evicted or spared.
     gone: usize,
 }
 
@@ -97,12 +101,12 @@ fn by_bid(a: &(Bid, usize), b: &(Bid, usize)) -> std::cmp::Ordering {
 }
 
 impl Item {
-    fn arrives(&self) -> f64 {
+    fn bytes_on_arrival(&self) -> f64 {
         self.arrives.unwrap_or(self.size).float()
     }
 
     fn copy(&self) -> f64 {
-        self.arrives().max(SMALLEST_COPY)
+        self.bytes_on_arrival().max(SMALLEST_COPY)
     }
 
     fn gain(&self) -> f64 {
@@ -136,7 +140,7 @@ impl Planner<'_> {
         let item = &self.items[at];
         self.rooms[item.dir].free += item.size.float();
         self.rooms[item.dir].excess -= item.size.float();
-        self.rooms[to].free -= item.arrives();
+        self.rooms[to].free -= item.bytes_on_arrival();
         self.placement.steps.push(Step { item: at, to, reason });
     }
 
@@ -154,14 +158,14 @@ impl Planner<'_> {
         for (bid, at) in bids.into_iter().filter(|(bid, _)| bid.0 != Claim::Pinned) {
             let item = &self.items[at];
             let crowds = self.rooms[item.dir].excess > 0.0 && item.size.0 > 0;
-            let hdd = self.roomiest_hdd().filter(|(_, free)| *free >= item.arrives());
+            let hdd = self.roomiest_hdd().filter(|(_, free)| *free >= item.bytes_on_arrival());
             match (hdd, bid.0 == Claim::Banned) {
                 (Some((hdd, _)), true) => self.step(at, hdd, Grounds::Follower),
                 (Some((hdd, _)), false) if crowds => self.step(at, hdd, Grounds::SsdFull),
                 (Some(_), false) => {
                     let tenants = &mut self.tenants[item.dir];
                     let (now, after) = tenants.before[tenants.bids.len()];
-                    tenants.before.push((now + item.size.float(), after + item.arrives()));
+                    tenants.before.push((now + item.size.float(), after + item.bytes_on_arrival()));
                     tenants.bids.push((bid, at));
                 }
                 (None, banned) => self.placement.unplaced.extend((banned || crowds).then_some(at)),
@@ -183,11 +187,12 @@ impl Planner<'_> {
         bids.sort_unstable_by(|a, b| by_bid(b, a).then(a.1.cmp(&b.1)));
         let (mut paid, mut balance) = (self.placement.steps.len(), 0.0);
         for (bid, at) in bids {
-            let Some((ssd, evictions)) = self.cheapest_ssd(bid, self.items[at].arrives()) else {
+            let Some((ssd, evictions)) = self.cheapest_ssd(bid, self.items[at].bytes_on_arrival())
+            else {
                 self.placement.unplaced.push(at);
                 continue;
             };
-            let evicted = self.evict(ssd, evictions, self.items[at].arrives());
+            let evicted = self.evict(ssd, evictions, self.items[at].bytes_on_arrival());
             let by_claim =
                 bid.0 > Claim::None && evicted.iter().all(|it| self.items[*it].claim < bid.0);
             balance += self.items[at].gain()
@@ -207,6 +212,7 @@ impl Planner<'_> {
             let left = &before[*gone..];
             let evictions = left.partition_point(|sum| room.free + sum.0 - left[0].0 < size);
             if evictions == 0 {
+                // Free room is cheaper than any tenant, and the emptiest SSD is cheapest.
                 return Some(((Claim::Banned, -room.free), dir, 0));
             }
             let (dearest, _) = *bids.get(gone + evictions - 1)?;

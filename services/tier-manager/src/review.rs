@@ -16,6 +16,7 @@ use crate::ranking::{Ranking, Ranks, Usage, Window, realign};
 use crate::roles::Role;
 use crate::rooms::{Recent, capacity};
 
+/// What is remembered of one broker.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Learned {
     at: Time,
@@ -140,7 +141,7 @@ impl Learned {
         let mut items = Vec::with_capacity(placed.len());
         for (at, replica) in broker.replicas.iter().enumerate() {
             let (claim, grounds) = claim(settings, replica, self.roles[at].1);
-            let arrives = arrival(broker, replica, speed(settings, broker));
+            let arrives = size_on_arrival(broker, replica, speed(settings, broker));
             items.push(Item {
                 dir: replica.dir,
                 size: replica.size,
@@ -190,7 +191,12 @@ fn claim(settings: &Kafka, replica: &LogReplica, role: Role) -> (Claim, Option<G
     }
 }
 
-fn arrival(broker: &Broker, replica: &LogReplica, speed: BytesPerSec) -> Result<Bytes, Grounds> {
+/// The replica's size at the end of a copy, or why it cannot be copied.
+fn size_on_arrival(
+    broker: &Broker,
+    replica: &LogReplica,
+    speed: BytesPerSec,
+) -> Result<Bytes, Grounds> {
     if broker.copy(&replica.partition).is_some() {
         return Err(Grounds::Copying);
     }
