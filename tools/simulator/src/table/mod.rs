@@ -9,6 +9,9 @@ use anyhow::{Context, Result, bail};
 pub use numbers::{is_number, numbers};
 pub use times::{is_date, seconds};
 
+/// The separator is chosen on this many rows.
+const ROWS_TRIED: usize = 200;
+
 /// A cell's text, and the line that it is on.
 pub type Cell<'a> = (u64, &'a str);
 
@@ -25,9 +28,9 @@ impl Table {
     pub fn read(path: &Path, is_data: fn(&[String]) -> bool) -> Result<Self> {
         let bytes = crate::input::read(path)?;
         // A wrong separator leaves a line in one cell, or cuts through its numbers.
-        let score =
-            |table: &Self| table.rows.iter().take(200).filter(|row| is_data(&row.1)).count();
-        let tables = [b',', b'|', b'\t', b';'].map(|it| Self::parse(&bytes, it, is_data, 200));
+        let score = |table: &Self| table.rows.iter().filter(|row| is_data(&row.1)).count();
+        let tables =
+            [b',', b'|', b'\t', b';'].map(|it| Self::parse(&bytes, it, is_data, ROWS_TRIED));
         let best = tables.into_iter().max_by_key(score).context("no separator")?;
         let mut table = Self::parse(&bytes, best.separator, is_data, usize::MAX);
         let width = table.rows.iter().map(|row| row.1.len()).max().unwrap_or(0);

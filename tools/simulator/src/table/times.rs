@@ -7,9 +7,10 @@ use jiff::tz::Offset;
 use super::{Cell, numbers};
 
 const CLOCKS: [&str; 5] = [" %H:%M:%S%.f", " %H:%M", " %I:%M:%S %p", " %I:%M %p", ""];
+const YEAR_FIRST: &str = "%Y-%m-%d";
 /// Only the first two can be mistaken for each other.
 const DATES: [&str; 8] = [
-    "%m/%d/%Y", "%d/%m/%Y", "%d.%m.%Y", "%Y/%m/%d", "%Y-%m-%d", "%d-%m-%Y", "%d %b %Y", "%b %d %Y",
+    "%m/%d/%Y", "%d/%m/%Y", "%d.%m.%Y", "%Y/%m/%d", YEAR_FIRST, "%d-%m-%Y", "%d %b %Y", "%b %d %Y",
 ];
 
 fn in_utc(time: DateTime) -> Option<f64> {
@@ -35,7 +36,7 @@ pub fn is_date(text: &str) -> bool {
     iso(text).is_some() || DATES.iter().any(|date| written(text, date).is_some())
 }
 
-/// Seconds since 1970. Plain numbers are that already, or that in thousandths or finer.
+/// Seconds since 1970. Plain numbers are those, thousandths or finer of them, or a spreadsheet's days.
 pub fn seconds(column: &[Cell], separator: u8) -> Result<Vec<f64>> {
     let unreadable = |&(line, text): &Cell| {
         format!("line {line}: {text:?} is not a time such as 2027-01-31 22:00:00 or 1801432800")
@@ -43,9 +44,8 @@ pub fn seconds(column: &[Cell], separator: u8) -> Result<Vec<f64>> {
     let Some(first) = column.first() else { return Ok(Vec::new()) };
     if !is_date(first.1) {
         let read = numbers(column, separator)?.into_iter().zip(column);
-        return rescaled(
-            read.map(|(it, cell)| it.with_context(|| unreadable(cell))).collect::<Result<_>>()?,
-        );
+        let read = read.map(|(it, cell)| it.with_context(|| unreadable(cell)));
+        return Ok(as_seconds(read.collect::<Result<_>>()?));
     }
     let all_as = |date: &str| -> Result<Vec<f64>> {
         let read = |cell: &Cell| {
@@ -55,7 +55,7 @@ pub fn seconds(column: &[Cell], separator: u8) -> Result<Vec<f64>> {
     };
     let mut readings =
         DATES.iter().filter(|date| written(first.1, date).is_some()).map(|it| all_as(it));
-    match (readings.next().unwrap_or_else(|| all_as(DATES[4])), readings.next()) {
+    match (readings.next().unwrap_or_else(|| all_as(YEAR_FIRST)), readings.next()) {
         (Ok(one), Some(Ok(other))) if one != other => bail!(
             "line {}: {:?} could have the day or the month first; write dates as 2027-01-31",
             first.0,
@@ -66,17 +66,15 @@ pub fn seconds(column: &[Cell], separator: u8) -> Result<Vec<f64>> {
     }
 }
 
-fn rescaled(numbers: Vec<f64>) -> Result<Vec<f64>> {
+/// The unit is told from the size of the numbers.
+fn as_seconds(numbers: Vec<f64>) -> Vec<f64> {
     // These are the years 2000 to 2050 as a spreadsheet counts days.
     if numbers.iter().all(|it| (36_526.0..55_000.0).contains(it))
         && numbers.iter().any(|it| it.fract() != 0.0)
     {
-        return Ok(numbers
-            .into_iter()
-            .map(|days| ((days - 25_569.0) * 86_400.0).round())
-            .collect());
+        return numbers.into_iter().map(|days| ((days - 25_569.0) * 86_400.0).round()).collect();
     }
     let largest = numbers.iter().copied().fold(0.0, f64::max);
     let per_second = [1.0, 1e3, 1e6].into_iter().find(|per| largest / per < 1e11).unwrap_or(1e9);
-    Ok(numbers.into_iter().map(|number| number / per_second).collect())
+    numbers.into_iter().map(|number| number / per_second).collect()
 }

@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use proto_schemas::{Bytes, Seconds, Tier, Time};
 use serde::Serialize;
 use service_kit::config::RankingKind;
-use tier_manager::{Claim, Item, Ranking, Room, Usage, Window, place};
+use tier_manager::{Claim, Item, Pricing, Ranking, Room, Usage, Window, place};
 
 /// Of partitions times rounds.
 const MOST_WORK: f64 = 1e8;
@@ -73,30 +73,30 @@ impl<'a> Disks<'a> {
         };
         let mut items = vec![item; self.accesses.partitions];
         let (mut ranking, mut score) = (Ranking::default(), Score::default());
+        let mut served_bytes = 0.0;
         let mut unread = &self.accesses.rows[..];
         for round in 1..=self.rounds {
             let end = self.round * round as f64;
             let rows;
             (rows, unread) = unread.split_at(unread.partition_point(|row| row.time < end.0));
             let usages = self.usages(rows);
-            score.moves += match policy {
-                None if round > 1 => self.foresee(&usages, &mut items),
-                _ => 0,
-            };
+            if policy.is_none() && round > 1 {
+                // The oracle ranks by the traffic of the round that is about to be served.
+                let coming = usages.iter().map(|usage| usage.traffic.unwrap_or(0.0));
+                score.moves += self.refill(&mut items, coming, Pricing::Rank);
+            }
             let served = rows.iter().filter(|row| items[row.partition].dir == SSD);
-            score.ssd_traffic_share += served.map(|row| row.bytes).sum::<f64>();
+            served_bytes += served.map(|row| row.bytes).sum::<f64>();
             if let Some(kind) = policy.filter(|_| round < self.rounds) {
                 let ssd = Bytes(self.size.0 * self.places as u64);
                 let window = Window { end: Time::default() + end, length: self.round, ssd };
                 let ranks = ranking.rank(kind, &window, &usages);
-                items.iter_mut().zip(ranks.merits).for_each(|(item, merit)| item.merit = merit);
-                let steps = place(&items, &self.rooms(&items), ranks.pricing).steps;
-                steps.iter().for_each(|step| items[step.item].dir = step.to);
-                score.moves += steps.len() as u64;
+                score.moves += self.refill(&mut items, ranks.merits, ranks.pricing);
             }
             tick();
         }
-        score.ssd_traffic_share /= self.accesses.rows.iter().map(|row| row.bytes).sum::<f64>();
+        score.ssd_traffic_share =
+            served_bytes / self.accesses.rows.iter().map(|row| row.bytes).sum::<f64>();
         score
     }
 
@@ -124,13 +124,15 @@ impl<'a> Disks<'a> {
             .map(|(tier, free)| Room { tier, free, excess: 0.0 })
     }
 
-    /// Gives the SSD the busiest partitions of the round to come, and returns the moves.
-    fn foresee(&self, coming: &[Usage], items: &mut [Item]) -> u64 {
-        items
-            .iter_mut()
-            .zip(coming)
-            .for_each(|(item, usage)| item.merit = usage.traffic.unwrap_or(0.0));
-        let steps = place(items, &self.rooms(items), tier_manager::Pricing::Rank).steps;
+    /// Makes the moves that these merits call for, and returns how many.
+    fn refill(
+        &self,
+        items: &mut [Item],
+        merits: impl IntoIterator<Item = f64>,
+        pricing: Pricing,
+    ) -> u64 {
+        items.iter_mut().zip(merits).for_each(|(item, merit)| item.merit = merit);
+        let steps = place(items, &self.rooms(items), pricing).steps;
         steps.iter().for_each(|step| items[step.item].dir = step.to);
         steps.len() as u64
     }
