@@ -1,9 +1,10 @@
 //! Moving a topology's executors. One rebalance pauses the spouts, lets the tuples drain, and
-//! assigns the topology by the plan.
+//! assigns the topology by the plan. The placer's verdicts and their reverts come in here, also
+//! for a shift of nodes.
 
 use proto_schemas::{
-    Change, Effect, Gap, Obstacle, Origin, PlaceAdvice, PlaceVerdict, Rearrangement, Reason,
-    Seconds, Stage, Time, Trial, Wait, Worker, is_stale,
+    Asked, Change, Effect, Gap, Obstacle, Origin, PlaceAdvice, PlaceVerdict, Rearrangement, Reason,
+    Seconds, Stage, Trial, Wait, Worker, is_stale,
 };
 use service_kit::config::Mode;
 
@@ -64,9 +65,10 @@ impl Desk {
         self.pass_time();
         let change = self.record.open.clone()?;
         self.record.waiting = match change.stage {
-            Stage::Proposed | Stage::Approved => {
-                self.hindrance(&change).or(self.stop_to_moves()).or(self.placer_is_silent(&change))
-            }
+            Stage::Proposed | Stage::Approved => self
+                .hindrance(&change)
+                .or(self.pause_or_freeze())
+                .or(self.placer_is_silent(&change)),
             _ => None,
         };
         let run_id = change.rearrangement?.run_id;
@@ -116,12 +118,13 @@ impl Desk {
                 None
             }
             _ => {
-                self.judge(&change);
+                self.verify_rearrangement(&change);
                 None
             }
         }
     }
 
+    /// The workers to ask for, if the topology lacks them and no request is under way.
     fn reach(&mut self, topology: &Assignment, goal: Vec<Worker>) -> Option<Vec<Worker>> {
         let (stage, since) = self.record.open.as_ref().map(|it| (it.stage, it.since))?;
         if topology.workers == goal && topology.steady {
@@ -150,7 +153,7 @@ impl Desk {
             return None;
         }
         self.record.restarts.extend(self.record.asked.is_none().then_some(self.now));
-        self.record.asked = Some(proto_schemas::Asked { at: self.now, taken: false });
+        self.record.asked = Some(Asked { at: self.now, taken: false });
         Some(goal)
     }
 
@@ -164,16 +167,13 @@ impl Desk {
         })
     }
 
-    /// It ends after an unbroken spell of `verify_for`, all good or all bad.
-    fn judge(&mut self, change: &Change) {
+    /// It ends after an unbroken spell of `verify_for`, all good or all bad. Unlike a rescale, it has
+    /// no predicted capacity, so it is held to the throughput from before.
+    fn verify_rearrangement(&mut self, change: &Change) {
         let earlier =
             self.record.trial.unwrap_or(Trial { counted_to: change.since, ..Trial::default() });
         let news = self.fresh_diagnosis().filter(|it| it.at > earlier.counted_to);
-        let Some((at, load)): Option<(Time, _)> =
-            news.and_then(|it| Some((it.at, it.load.as_ref()?)))
-        else {
-            return;
-        };
+        let Some((at, load)) = news.and_then(|it| Some((it.at, it.load.as_ref()?))) else { return };
         let before = change.effect.map_or(load.throughput, |it| it.throughput);
         let behind = if load.backlog.is_some() {
             load.throughput < load.arrival * (1.0 - HARM / 2.0)

@@ -79,24 +79,23 @@ impl Desk {
         }
     }
 
+    /// `None` if the change stays pending.
     fn begin_moves(&mut self, settings: &Kafka, broker: &Broker) -> Option<()> {
         let freshest = self.wanted_moves();
         let relocation = self.record.open.as_mut()?.relocation.as_mut()?;
         let first = freshest.as_ref().unwrap_or(relocation).next()?;
-        match safety::before_copying(settings, broker, first) {
-            Ok(()) => {
-                freshest.into_iter().for_each(|freshest| *relocation = freshest);
-                self.start_applying();
-                return Some(());
-            }
-            Err(hazard) => {
-                self.record.waiting =
-                    Some(Wait::Unsafe { partition: first.partition.clone(), hazard });
-            }
+        if let Err(hazard) = safety::before_copying(settings, broker, first) {
+            self.record.waiting = Some(Wait::Unsafe { partition: first.partition.clone(), hazard });
+            return None;
         }
-        None
+        if let Some(freshest) = freshest {
+            *relocation = freshest;
+        }
+        self.start_applying();
+        Some(())
     }
 
+    /// Asks for the next copy once it is safe and the broker shows the throttle.
     fn begin_copy(
         &mut self,
         settings: &Kafka,
@@ -116,7 +115,7 @@ impl Desk {
             self.record.standing_back_until = Some(self.now + self.policy.stand_back);
         }
         if let Some(by) =
-            self.stop_to_moves().or(overridden.then(|| unsafe_for(Hazard::ThrottleChanged)))
+            self.pause_or_freeze().or(overridden.then(|| unsafe_for(Hazard::ThrottleChanged)))
         {
             self.enter(Stage::Verifying, Some(Reason::CutShort { by }));
             return None;
@@ -199,6 +198,7 @@ impl Desk {
         None
     }
 
+    /// Journals the move if its replica has arrived, and says whether it has.
     fn note_arrival(&mut self, broker: &Broker, current: &Move, transfer: &mut Transfer) -> bool {
         let replica = broker.replica(&current.partition);
         let arrived = replica.is_some_and(|it| broker.dirs[it.dir].path == current.to)

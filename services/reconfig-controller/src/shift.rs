@@ -20,6 +20,12 @@ pub struct Floor {
     pub occupants: Vec<Occupant>,
 }
 
+impl Floor {
+    fn runs(&self, name: &str) -> bool {
+        self.nodes.nodes.iter().any(|node| node.is(name))
+    }
+}
+
 pub struct Occupant {
     pub name: String,
     /// Absent on an engine whose jobs Tidegate does not restart this way.
@@ -80,7 +86,7 @@ impl Desk {
         let wait = match change.stage.is_pending() {
             true => self
                 .held_by_user_or_setback(&change)
-                .or(self.stop_to_moves())
+                .or(self.pause_or_freeze())
                 .or(self.placer_is_silent(&change)),
             false => (self.policy.mode == Mode::Advise).then_some(Wait::AdviseMode),
         };
@@ -91,9 +97,11 @@ impl Desk {
     /// The slots to reserve, if a pending change may begin. A release takes all of its nodes' slots out of the free ones.
     pub fn claim_for_shift(&mut self, pool: &Pool, floor: &Floor) -> Option<Claim> {
         let shift = self.shift().filter(|_| self.stage().is_some_and(Stage::is_pending))?.clone();
-        let is_running = |name: &&String| floor.nodes.nodes.iter().any(|node| node.is(name));
-        let staying =
-            pool.nodes.iter().filter(is_running).filter(|name| !shift.nodes.contains(name)).count();
+        let staying = pool
+            .nodes
+            .iter()
+            .filter(|name| floor.runs(name) && !shift.nodes.contains(name))
+            .count();
         if shift.nodes.iter().any(|name| !pool.nodes.contains(name))
             || shift.release && staying < pool.min_nodes
         {
@@ -101,7 +109,7 @@ impl Desk {
             return None;
         }
         let approved = self.stage() == Some(Stage::Approved);
-        self.record.waiting = objection(floor, approved).filter(|_| shift.release);
+        self.record.waiting = first_objection(floor, approved).filter(|_| shift.release);
         let slots =
             floor.nodes.named(&shift.nodes).filter(|_| shift.release).map(|node| node.slots).sum();
         let claim = Claim { slots, saving: shift.release, until: self.deadline(self.now) };
@@ -120,7 +128,7 @@ impl Desk {
         let (change, shift) = (self.record.open.clone()?, self.shift()?.clone());
         let late = (self.now > self.deadline(change.since))
             .then(|| Reason::NotDelivered { waited: self.now - change.since });
-        let running = |name: &String| floor.nodes.nodes.iter().any(|node| node.is(name));
+        let running = |name: &String| floor.runs(name);
         let (all_run, none_runs) =
             (shift.nodes.iter().all(running), !shift.nodes.iter().any(running));
         match (change.stage, shift.release) {
@@ -179,7 +187,7 @@ impl Desk {
         let offered = floor.nodes.free_slots();
         let no_room =
             (needed > offered).then(|| Wait::NoSlots { needed, offered, reserved_by: Vec::new() });
-        if let Some(by) = objection(floor, true).or(no_room) {
+        if let Some(by) = first_objection(floor, true).or(no_room) {
             self.enter(Stage::RollingBack, Some(Reason::CalledOff { by }));
             return None;
         }
@@ -204,7 +212,8 @@ impl Desk {
     }
 }
 
-fn objection(floor: &Floor, approved: bool) -> Option<Wait> {
+/// The first job on the nodes that may not restart now. The release's approval stands for the jobs' own.
+fn first_objection(floor: &Floor, approved: bool) -> Option<Wait> {
     floor.occupants.iter().find_map(|it| {
         let unsettled = |gap| Some(Wait::Unsettled { gap });
         let own = match &it.deployment {

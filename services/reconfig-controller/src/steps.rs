@@ -1,9 +1,10 @@
-//! Taking a change that is no rescale one step on: read the engine, decide, store, and only then write.
+//! The I/O around a relocation, a rearrangement or a shift: read the engine, let the desk decide,
+//! store the record, and only then write. `advance.rs` does this for a rescale or a routing.
 
 use anyhow::Result;
-use proto_schemas::wire::key_or_all;
 use proto_schemas::{
-    Diagnosis, NodeSnapshot, Reason, Rebalance, Record, Seconds, Shift, Stage, Target, Time, Wait,
+    Diagnosis, NodeSnapshot, Reason, Rebalance, Record, Seconds, Shift, Stage, Target, Tenant,
+    Time, Wait,
 };
 use service_kit::Replica;
 use service_kit::bus::Bucket;
@@ -158,40 +159,40 @@ async fn read_floor(
     };
     let mut occupants = Vec::new();
     for tenant in tenants {
-        let mut occupant =
-            Occupant { name: tenant.name.clone(), deployment: None, objection: None };
-        if let Some(Engine::Flink(client)) = engine {
-            let target = Target::new(cluster, &tenant.name);
-            let record = replica
-                .bus
-                .get::<Record>(Bucket::Records, &target.key())
-                .await?
-                .value
-                .unwrap_or_default();
-            let mut desk =
-                Desk::new(record, replica.config.policy(&target).clone(), "", Time::now());
-            replica
-                .bus
-                .latest::<Diagnosis>(&target.key())
-                .await?
-                .into_iter()
-                .for_each(|it| desk.diagnosed(it));
-            occupant.objection =
-                desk.objection(client.restarts_without_limit(&tenant.run_id).await?);
-            // Flink does not tell the deployment of a job on its default scheduler, which has objected above.
-            occupant.deployment = match client.deployment(&tenant.run_id).await {
-                Err(_) if matches!(occupant.objection, Some(Wait::Obstacle { .. })) => None,
-                other => other?,
-            };
-        }
-        occupants.push(occupant);
+        occupants.push(match engine {
+            Some(Engine::Flink(client)) => read_flink_job(replica, cluster, client, tenant).await?,
+            _ => Occupant { name: tenant.name.clone(), deployment: None, objection: None },
+        });
     }
     Ok(Floor { nodes, occupants })
 }
 
+/// The job is judged by a copy of its own desk, which is never stored.
+async fn read_flink_job(
+    replica: &Replica,
+    cluster: &str,
+    client: &flink::Client,
+    tenant: &Tenant,
+) -> Result<Occupant> {
+    let target = Target::new(cluster, &tenant.name);
+    let key = target.key();
+    let record = replica.bus.get::<Record>(Bucket::Records, &key).await?.value.unwrap_or_default();
+    let mut desk = Desk::new(record, replica.config.policy(&target).clone(), "", Time::now());
+    if let Some(diagnosis) = replica.bus.latest::<Diagnosis>(&key).await? {
+        desk.diagnosed(diagnosis);
+    }
+    let objection = desk.objection(client.restarts_without_limit(&tenant.run_id).await?);
+    // Flink does not tell the deployment of a job on its default scheduler, which has objected above.
+    let deployment = match client.deployment(&tenant.run_id).await {
+        Err(_) if matches!(objection, Some(Wait::Obstacle { .. })) => None,
+        other => other?,
+    };
+    Ok(Occupant { name: tenant.name.clone(), deployment, objection })
+}
+
 /// The job's own worker finds its record changed, and reads it again.
 async fn count_restart(replica: &Replica, job: Target) -> Result<()> {
-    let key = key_or_all(Some(&job));
+    let key = job.key();
     loop {
         let stored = replica.bus.get::<Record>(Bucket::Records, &key).await?;
         let mut record = stored

@@ -50,11 +50,11 @@ impl Desk {
         let fresh = self.tiers.as_ref().is_some_and(|it| !is_stale(it.at, it.period, self.now));
         let stale = change.origin == Origin::TierManager && !fresh;
         let unsettled = stale.then_some(Wait::Unsettled { gap: Gap::Stale });
-        self.held_by_user_or_setback(change).or_else(|| self.stop_to_moves()).or(unsettled)
+        self.held_by_user_or_setback(change).or_else(|| self.pause_or_freeze()).or(unsettled)
     }
 
-    /// What lets the copy in flight finish, and no other begin.
-    pub(crate) fn stop_to_moves(&self) -> Option<Wait> {
+    /// Either lets the step in flight finish, and no other begin.
+    pub(crate) fn pause_or_freeze(&self) -> Option<Wait> {
         let heeded = self.record.open.as_ref().is_some_and(heeds_pause);
         let pause = self.record.pause.or(self.pause_of_all).filter(|_| heeded);
         let paused = pause.map(|Pause { until }| Wait::Paused { until });
