@@ -1,9 +1,7 @@
 package dev.tidegate.bus;
 
-import static org.msgpack.value.ValueFactory.newInteger;
-import static org.msgpack.value.ValueFactory.newMap;
-import static org.msgpack.value.ValueFactory.newNil;
-import static org.msgpack.value.ValueFactory.newString;
+import static dev.tidegate.bus.Msgpack.field;
+import static dev.tidegate.bus.Msgpack.fields;
 
 import java.io.IOException;
 import org.msgpack.core.MessageBufferPacker;
@@ -19,11 +17,7 @@ public final class Envelope {
 
   public static byte[] wrap(Value body) throws IOException {
     try (MessageBufferPacker packer = MessagePack.newDefaultBufferPacker()) {
-      packer.packValue(
-          newMap(
-              newString("format"), newInteger(FORMAT),
-              newString("trace"), newNil(),
-              newString("body"), body));
+      packer.packValue(fields("format", FORMAT, "trace", null, "body", body));
       return packer.toByteArray();
     }
   }
@@ -33,10 +27,5 @@ public final class Envelope {
     try (MessageUnpacker unpacker = MessagePack.newDefaultUnpacker(bytes)) {
       return field(unpacker.unpackValue(), "body");
     }
-  }
-
-  /** A field of a map, or nil if it has none of that name. */
-  public static Value field(Value map, String name) {
-    return map.asMapValue().map().getOrDefault(newString(name), newNil());
   }
 }

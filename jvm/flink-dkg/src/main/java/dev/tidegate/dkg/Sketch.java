@@ -6,7 +6,7 @@ import java.util.List;
 
 /** Space-Saving (Metwally et al., 2005): the counts of the most frequent keys, in fixed space. */
 final class Sketch {
-  static final int CAPACITY = 1024;
+  private static final int CAPACITY = 1024;
 
   /**
    * @param count the least that the key's true count can be

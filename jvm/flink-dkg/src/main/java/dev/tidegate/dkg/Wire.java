@@ -1,11 +1,7 @@
 package dev.tidegate.dkg;
 
-import static dev.tidegate.bus.Envelope.field;
-import static org.msgpack.value.ValueFactory.newArray;
-import static org.msgpack.value.ValueFactory.newInteger;
-import static org.msgpack.value.ValueFactory.newMap;
-import static org.msgpack.value.ValueFactory.newNil;
-import static org.msgpack.value.ValueFactory.newString;
+import static dev.tidegate.bus.Msgpack.field;
+import static dev.tidegate.bus.Msgpack.fields;
 
 import dev.tidegate.bus.Envelope;
 import java.io.IOException;
@@ -23,15 +19,14 @@ final class Wire {
   }
 
   static byte[] encode(Report report) throws IOException {
-    Value[] loads = Arrays.stream(report.loads()).mapToObj(Wire::rounded).toArray(Value[]::new);
     return Envelope.wrap(
-        newMap(
-            newString("sender"), newInteger(report.sender()),
-            newString("senders"), newInteger(report.senders()),
-            newString("routing"), valueOf(report.routing()),
-            newString("stride"), newInteger(report.stride()),
-            newString("loads"), newArray(loads),
-            newString("keys"), newArray(report.keys().stream().map(Wire::valueOf).toList())));
+        fields(
+            "sender", report.sender(),
+            "senders", report.senders(),
+            "routing", valueOf(report.routing()),
+            "stride", report.stride(),
+            "loads", Arrays.stream(report.loads()).mapToObj(Math::round).toList(),
+            "keys", report.keys().stream().map(Wire::valueOf).toList()));
   }
 
   static Routing decodeRouting(byte[] bytes) throws IOException {
@@ -53,28 +48,18 @@ final class Wire {
   }
 
   private static Value valueOf(Routing routing) {
-    return newMap(
-        newString("version"), newInteger(routing.version()),
-        newString("method"), newString(routing.method().label()),
-        newString("parallelism"), newInteger(routing.parallelism()),
-        newString("hot"),
-            newArray(routing.fanOuts().entrySet().stream().map(Wire::valueOf).toList()));
+    return fields(
+        "version", routing.version(),
+        "method", routing.method().label(),
+        "parallelism", routing.parallelism(),
+        "hot", routing.fanOuts().entrySet().stream().map(Wire::valueOf).toList());
   }
 
   private static Value valueOf(Map.Entry<String, Integer> fanOut) {
-    return newMap(
-        newString("id"), newString(fanOut.getKey()),
-        newString("instances"), newInteger(fanOut.getValue()));
+    return fields("id", fanOut.getKey(), "instances", fanOut.getValue());
   }
 
   private static Value valueOf(Report.Key key) {
-    return newMap(
-        newString("id"), newString(key.id()),
-        newString("name"), key.name() == null ? newNil() : newString(key.name()),
-        newString("count"), rounded(key.count()));
-  }
-
-  private static Value rounded(double count) {
-    return newInteger(Math.round(count));
+    return fields("id", key.id(), "name", key.name(), "count", Math.round(key.count()));
   }
 }

@@ -1,11 +1,6 @@
 package dev.tidegate.spark;
 
-import static org.msgpack.value.ValueFactory.newArray;
-import static org.msgpack.value.ValueFactory.newBoolean;
-import static org.msgpack.value.ValueFactory.newInteger;
-import static org.msgpack.value.ValueFactory.newMap;
-import static org.msgpack.value.ValueFactory.newNil;
-import static org.msgpack.value.ValueFactory.newString;
+import static dev.tidegate.bus.Msgpack.fields;
 
 import dev.tidegate.bus.Envelope;
 import java.io.IOException;
@@ -26,40 +21,39 @@ record AppReport(
 
   byte[] encode() throws IOException {
     return Envelope.wrap(
-        newMap(
-            newString("id"), newString(app.id()),
-            newString("cluster"), newString(app.cluster()),
-            newString("name"), newString(app.name()),
-            newString("started_ms"), newInteger(app.startedMillis()),
-            newString("up_ms"), newInteger(upMillis),
-            newString("running"), newBoolean(roster.running()),
-            newString("wanted"), newInteger(roster.wanted()),
-            newString("most"), newInteger(roster.most()),
-            newString("cores"), newInteger(cores),
-            newString("backlog"), backlog.isEmpty() ? newNil() : newInteger(backlog.getAsLong()),
-            newString("receivers"),
-                newArray(roster.receivers().stream().map(this::valueOf).toList()),
-            newString("batches"), valueOf(batches)));
+        fields(
+            "id", app.id(),
+            "cluster", app.cluster(),
+            "name", app.name(),
+            "started_ms", app.startedMillis(),
+            "up_ms", upMillis,
+            "running", roster.running(),
+            "wanted", roster.wanted(),
+            "most", roster.most(),
+            "cores", cores,
+            "backlog", backlog.isEmpty() ? null : backlog.getAsLong(),
+            "receivers", roster.receivers().stream().map(this::valueOf).toList(),
+            "batches", valueOf(batches)));
   }
 
   private Value valueOf(Roster.Live receiver) {
     Heartbeat.Counters counters = receiver.counters();
-    return newMap(
-        newString("id"), newInteger(receiver.id()),
-        newString("executor"), newString(receiver.executor()),
-        newString("draining"), newBoolean(receiver.draining()),
-        newString("up_ms"), newInteger(counters.upMillis()),
-        newString("stored"), newInteger(counters.stored()),
-        newString("storing_ms"), newInteger(counters.storingMillis()),
-        newString("buffered"), newInteger(Math.min(counters.buffered(), bufferSize)),
-        newString("buffer_size"), newInteger(bufferSize));
+    return fields(
+        "id", receiver.id(),
+        "executor", receiver.executor(),
+        "draining", receiver.draining(),
+        "up_ms", counters.upMillis(),
+        "stored", counters.stored(),
+        "storing_ms", counters.storingMillis(),
+        "buffered", Math.min(counters.buffered(), bufferSize),
+        "buffer_size", bufferSize);
   }
 
   private static Value valueOf(Batches.Totals totals) {
-    return newMap(
-        newString("interval_ms"), newInteger(totals.intervalMillis()),
-        newString("processed"), newInteger(totals.processed()),
-        newString("busy_ms"), newInteger(totals.busyMillis()),
-        newString("waiting"), newInteger(totals.waiting()));
+    return fields(
+        "interval_ms", totals.intervalMillis(),
+        "processed", totals.processed(),
+        "busy_ms", totals.busyMillis(),
+        "waiting", totals.waiting());
   }
 }

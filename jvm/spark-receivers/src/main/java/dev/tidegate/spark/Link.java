@@ -2,6 +2,7 @@ package dev.tidegate.spark;
 
 import dev.tidegate.bus.BusSettings;
 import dev.tidegate.bus.Envelope;
+import dev.tidegate.bus.Msgpack;
 import dev.tidegate.bus.Subscriber;
 import io.nats.client.Connection;
 import io.nats.client.Message;
@@ -59,7 +60,7 @@ final class Link {
   private void answer(Connection connection, Message message) throws IOException {
     if (message.getSubject().startsWith(RESIZE)) {
       Value body = Envelope.open(message.getData());
-      roster.want(Envelope.field(body, "receivers").asIntegerValue().asLong());
+      roster.want(Msgpack.field(body, "receivers").asIntegerValue().asLong());
     }
     if (message.getReplyTo() != null) {
       connection.publish(message.getReplyTo(), report.get().encode());

@@ -17,6 +17,10 @@ final class Roster {
 
   record View(boolean running, int wanted, int most, List<Live> receivers) {}
 
+  /**
+   * {@code id} numbers the channels in order of launch. {@code launch} is what a channel's
+   * heartbeats carry: the same for an extra, and random for the primary, which Spark launches.
+   */
   private static final class Seat {
     final long id;
     final long launch;

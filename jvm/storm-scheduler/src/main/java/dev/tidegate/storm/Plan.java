@@ -1,6 +1,6 @@
 package dev.tidegate.storm;
 
-import static dev.tidegate.bus.Envelope.field;
+import static dev.tidegate.bus.Msgpack.field;
 
 import java.util.ArrayList;
 import java.util.Collection;

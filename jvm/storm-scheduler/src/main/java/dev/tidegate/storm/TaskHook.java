@@ -1,6 +1,6 @@
 package dev.tidegate.storm;
 
-import static dev.tidegate.storm.Wire.fields;
+import static dev.tidegate.bus.Msgpack.fields;
 
 import com.sun.management.ThreadMXBean;
 import java.lang.management.ManagementFactory;
@@ -36,8 +36,9 @@ public final class TaskHook extends BaseTaskHook {
   /** The task, the stream and the anchors that travel with each tuple. */
   private static final int HEADER_BYTES = 26;
 
-  /** Only the executor's thread writes these two, so it needs no atomic addition. */
+  /** Only the executor's thread writes this and {@code sent}, so it needs no atomic addition. */
   private final AtomicLongArray counters = new AtomicLongArray(5);
+  /** Bytes, by the receiving task. */
   private AtomicLongArray sent;
   private final Map<String, Weight> weights = new HashMap<>();
   private Map<String, Object> conf;
@@ -53,7 +54,7 @@ public final class TaskHook extends BaseTaskHook {
   }
 
   /** Such as {@code __ack_init} and {@code $checkpoint}. */
-  static boolean isStorms(String stream) {
+  static boolean isStormsOwn(String stream) {
     return stream.startsWith("__") || stream.startsWith("$");
   }
 
@@ -80,12 +81,12 @@ public final class TaskHook extends BaseTaskHook {
         add(sent, task, bytes);
       }
     }
-    add(counters, EMITTED, isStorms(info.stream) ? 0 : 1);
+    add(counters, EMITTED, isStormsOwn(info.stream) ? 0 : 1);
   }
 
   @Override
   public void boltExecute(BoltExecuteInfo info) {
-    if (isStorms(info.tuple.getSourceStreamId())) {
+    if (isStormsOwn(info.tuple.getSourceStreamId())) {
       return;
     }
     noteThread();

@@ -20,27 +20,27 @@ import org.slf4j.LoggerFactory;
 public final class TidegateScheduler implements IScheduler {
   private static final Logger LOG = LoggerFactory.getLogger(TidegateScheduler.class);
 
-  private final IScheduler storms = new DefaultScheduler();
-  private Nimbus nimbus;
+  private final IScheduler fallback = new DefaultScheduler();
+  private NimbusAgent agent;
 
   @Override
   public void prepare(Map<String, Object> conf, StormMetricsRegistry metrics) {
-    storms.prepare(conf, metrics);
-    nimbus = new Nimbus(conf);
+    fallback.prepare(conf, metrics);
+    agent = new NimbusAgent(conf);
   }
 
   /** An exception from here would end Nimbus, so none that is Tidegate's gets out. */
   @Override
   public void schedule(Topologies topologies, Cluster cluster) {
     for (TopologyDetails topology : topologies) {
-      Plan plan = nimbus.plan(topology.getId());
+      Plan plan = agent.plan(topology.getId());
       if (plan != null && cluster.getAssignedNumWorkers(topology) == 0) {
         follow(plan, topology, cluster);
       }
     }
-    storms.schedule(topologies, cluster);
+    fallback.schedule(topologies, cluster);
     try {
-      nimbus.saw(new View(topologies, cluster));
+      agent.saw(new View(topologies, cluster));
     } catch (RuntimeException e) {
       LOG.warn("Cannot describe the cluster to Tidegate", e);
     }
@@ -56,22 +56,22 @@ public final class TidegateScheduler implements IScheduler {
           plan.assign(
               topology.getExecutors(),
               node -> View.freePorts(cluster, node),
-              nimbus.lastAssignment(topology.getId()));
+              agent.lastAssignment(topology.getId()));
       assignment.forEach((slot, executors) -> cluster.assign(slot, topology.getId(), executors));
     } catch (RuntimeException e) {
       LOG.warn("Storm places {} itself, since Tidegate's plan fails: {}", topology.getId(), e.toString());
-      nimbus.forget(topology.getId());
+      agent.forget(topology.getId());
       cluster.freeSlots(List.copyOf(cluster.getUsedSlotsByTopologyId(topology.getId())));
     }
   }
 
   @Override
   public Map<?, ?> config() {
-    return storms.config();
+    return fallback.config();
   }
 
   @Override
   public void cleanup() {
-    nimbus.close();
+    agent.close();
   }
 }

@@ -1,6 +1,6 @@
 package dev.tidegate.storm;
 
-import static dev.tidegate.storm.Wire.fields;
+import static dev.tidegate.bus.Msgpack.fields;
 
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -96,7 +96,7 @@ final class View {
                     .get_inputs()
                     .forEach(
                         (from, grouping) -> {
-                          if (!TaskHook.isStorms(from.get_streamId())) {
+                          if (!TaskHook.isStormsOwn(from.get_streamId())) {
                             inputs.add(
                                 fields(
                                     "from", from.get_componentId(),

@@ -1,6 +1,6 @@
 package dev.tidegate.storm;
 
-import static dev.tidegate.storm.Wire.fields;
+import static dev.tidegate.bus.Msgpack.fields;
 
 import com.sun.management.OperatingSystemMXBean;
 import java.lang.management.ManagementFactory;
@@ -26,7 +26,7 @@ final class WorkerReporter {
     HOOKS.add(hook);
     if (!started) {
       started = true;
-      Wire.serve(conf, "this worker is not measured", Map.of("workers", request -> report(context)));
+      Link.serve(conf, "this worker is not measured", Map.of("workers", request -> report(context)));
     }
   }
 

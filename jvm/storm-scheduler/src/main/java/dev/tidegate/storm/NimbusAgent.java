@@ -1,7 +1,7 @@
 package dev.tidegate.storm;
 
-import static dev.tidegate.bus.Envelope.field;
-import static dev.tidegate.storm.Wire.fields;
+import static dev.tidegate.bus.Msgpack.field;
+import static dev.tidegate.bus.Msgpack.fields;
 
 import dev.tidegate.bus.Subscriber;
 import java.time.Duration;
@@ -27,7 +27,7 @@ import org.msgpack.value.Value;
 import org.msgpack.value.ValueFactory;
 
 /** Answers Tidegate from inside Nimbus: what the cluster is like, and requests to rebalance. */
-final class Nimbus {
+final class NimbusAgent {
   private final Map<String, Object> conf;
   private final Optional<Subscriber> link;
   /** These two are by topology id. */
@@ -35,10 +35,10 @@ final class Nimbus {
   private final Map<String, Map<String, Integer>> requested = new ConcurrentHashMap<>();
   private volatile View view;
 
-  Nimbus(Map<String, Object> conf) {
+  NimbusAgent(Map<String, Object> conf) {
     this.conf = conf;
     link =
-        Wire.serve(
+        Link.serve(
             conf,
             "Storm schedules as it would without it",
             Map.of("read", request -> read(), "rebalance", this::rebalance));
@@ -103,6 +103,7 @@ final class Nimbus {
     return states;
   }
 
+  /** An error is a refusal if asking again cannot help. */
   private Value rebalance(Value request) {
     Optional<View> seen = freshView();
     if (seen.isEmpty()) {
@@ -130,12 +131,15 @@ final class Nimbus {
     field(request, "executors")
         .asMapValue()
         .map()
-        .forEach((name, count) -> executors.put(name.asStringValue().asString(), count.asIntegerValue().asInt()));
+        .forEach(
+            (name, count) ->
+                executors.put(name.asStringValue().asString(), count.asIntegerValue().asInt()));
     Plan plan = Plan.read(field(request, "workers"));
     RebalanceOptions options = new RebalanceOptions();
     options.set_wait_secs(field(request, "drain_s").asIntegerValue().asInt());
     options.set_num_executors(executors);
     if (!plan.workers().isEmpty()) {
+      // A trial, so that a plan which cannot be followed is refused before any worker stops.
       plan.assign(topology.getExecutors(), node -> seen.portsFor(id, node), seen.assignment(id));
       // Storm reshuffles a topology that has fewer workers than it asks for.
       options.set_num_workers(plan.workers().size());
