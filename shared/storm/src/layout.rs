@@ -3,10 +3,12 @@
 use std::collections::{BTreeMap, HashMap};
 
 use dataflow::Graph;
-use proto_schemas::{Bytes, BytesPerSec, Cores, Executor, Flows, Layout, Node, printable};
+use proto_schemas::{
+    Bytes, BytesPerSec, Cores, Executor, Flows, Layout, Node, TaskReport, printable,
+};
 
-use crate::Topology;
 use crate::rates::Span;
+use crate::{Topology, node_id};
 
 impl Topology<'_> {
     /// `None` unless the same workers ran throughout, on nodes that are known.
@@ -27,7 +29,7 @@ impl Topology<'_> {
             job.operators.iter().enumerate().map(|(at, it)| (&it.id, stage_of(at))).collect();
         let mut executors = Vec::new();
         for it in &reports {
-            let node = printable(it.supervisor.as_deref()?, 120);
+            let node = node_id(it.supervisor.as_deref()?);
             executors.push(Executor {
                 operator: printable(&it.component, 500),
                 stage: stages.get(&it.component).copied().unwrap_or(stages.len() as u32),
@@ -48,17 +50,11 @@ impl Topology<'_> {
                 self.worker_cpu(worker, Some(before))?,
                 self.tasks.get(worker.tasks.first()?)?.0.live_bytes,
             );
-            let weights = |at: usize| {
-                [spans[at].of_thread(|it| it.cpu_us), spans[at].of_thread(|it| it.allocated_bytes)]
-                    .map(|it| it + 1.0)
-            };
-            let totals = own
-                .iter()
-                .map(|at| weights(*at))
-                .fold([0.0; 2], |sum, it| [sum[0] + it[0], sum[1] + it[1]]);
-            for at in own {
-                executors[at].cpu = cpu * (weights(at)[0] / totals[0]);
-                executors[at].memory = Bytes::of(live as f64 * weights(at)[1] / totals[1]);
+            for (at, share) in own.iter().zip(shares(&spans, &own, |it| it.cpu_us)) {
+                executors[*at].cpu = cpu * share;
+            }
+            for (at, share) in own.iter().zip(shares(&spans, &own, |it| it.allocated_bytes)) {
+                executors[*at].memory = Bytes::of(live as f64 * share);
             }
         }
         Some(Layout {
@@ -69,6 +65,13 @@ impl Topology<'_> {
             executors,
         })
     }
+}
+
+/// The part of each of a worker's executors in a counter of their threads. Idle ones share evenly.
+fn shares(spans: &[Span], own: &[usize], counter: fn(&TaskReport) -> u64) -> Vec<f64> {
+    let weights: Vec<_> = own.iter().map(|at| spans[*at].of_thread(counter) + 1.0).collect();
+    let total: f64 = weights.iter().sum();
+    weights.iter().map(|weight| weight / total).collect()
 }
 
 fn flows(executors: &[Executor], spans: &[Span]) -> Flows {

@@ -12,6 +12,12 @@ use proto_schemas::{
 use service_kit::bus::Bus;
 pub use topology::Topology;
 
+/// Nodes are matched by this id, so every report's supervisor must go through it.
+fn node_id(supervisor: &str) -> String {
+    printable(supervisor, 120)
+}
+
+/// What Nimbus and the workers answered in one round.
 pub struct Reading {
     pub at: Time,
     pub nimbus: NimbusReport,
@@ -45,7 +51,7 @@ impl Reading {
         window: &[&Self],
     ) -> NodeSnapshot {
         let node = |it: &proto_schemas::SupervisorReport| Node {
-            id: printable(&it.id, 120),
+            id: node_id(&it.id),
             host: printable(&it.host, 255),
             slots: it.slots,
             free_slots: it.slots,

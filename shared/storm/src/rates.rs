@@ -5,7 +5,7 @@ use proto_schemas::{
     TaskReport, Window, Worker, printable,
 };
 
-use crate::Topology;
+use crate::{Topology, node_id};
 
 /// Storm does not say when a spout is held back. It is taken to be, while an executor is this busy.
 const HOLDS_BACK: Ratio = Ratio(0.9);
@@ -26,7 +26,7 @@ impl Span<'_> {
         self.gained(counter) / self.tasks.len() as f64 / self.seconds
     }
 
-    /// Storm times one execution in twenty, in whole milliseconds, which is right on average.
+    /// By default Storm times one execution in twenty, in whole milliseconds, which is right on average.
     fn busy(&self) -> Ratio {
         let ever = |counter: fn(&TaskReport) -> u64| {
             self.tasks.iter().map(|it| counter(it.1) as f64).sum::<f64>()
@@ -102,7 +102,7 @@ impl<'a> Topology<'a> {
                     .collect()
             };
             let node = |it: &&ExecutorReport| {
-                let name = printable(it.supervisor.as_deref()?, 120);
+                let name = node_id(it.supervisor.as_deref()?);
                 Some(nodes.iter().position(|node| *node == name)? as u32)
             };
             let (is_spout, backlog) =

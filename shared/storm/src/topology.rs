@@ -7,6 +7,8 @@ use proto_schemas::{
     TaskReport, Time, TopologyReport, Worker, WorkerReport, printable,
 };
 
+use crate::node_id;
+
 pub struct Topology<'a> {
     pub report: &'a TopologyReport,
     /// The tasks that have reported from the port that Nimbus gave them.
@@ -56,7 +58,7 @@ impl<'a> Topology<'a> {
         }
         let worker = |((node, _), mut tasks): ((&String, u32), Vec<u32>)| {
             tasks.sort_unstable();
-            Worker { node: printable(node, 120), tasks }
+            Worker { node: node_id(node), tasks }
         };
         let mut workers: Vec<_> = slots.into_iter().map(worker).collect();
         workers.sort();
@@ -92,6 +94,11 @@ impl<'a> Topology<'a> {
         (executor.first_task..=executor.last_task).filter_map(|task| Some(self.tasks.get(&task)?.1))
     }
 
+    fn submitted(&self) -> Time {
+        Time::from_millis(self.report.launched_s.saturating_mul(1000))
+    }
+
+    /// That of its youngest worker.
     pub(crate) fn up_for(&self) -> Seconds {
         Seconds(
             self.tasks.values().map(|(worker, _)| worker.up_ms).min().unwrap_or(0) as f64 / 1000.0,
@@ -147,7 +154,7 @@ impl<'a> Topology<'a> {
             engine: Engine::Storm,
             run: Run {
                 id: self.report.id.clone(),
-                submitted: Time::from_millis(self.report.launched_s.saturating_mul(1000)),
+                submitted: self.submitted(),
                 incarnation: self.incarnation(),
                 up_for: self.up_for(),
                 ..Run::default()
@@ -173,7 +180,7 @@ impl<'a> Topology<'a> {
         requested.extend(self.report.requested.clone());
         Deployment {
             run_id: self.report.id.clone(),
-            submitted: Time::from_millis(self.report.launched_s.saturating_mul(1000)),
+            submitted: self.submitted(),
             steady: self.is_steady(),
             running,
             requested,
