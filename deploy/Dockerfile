@@ -1,4 +1,4 @@
-# `make image` prepares the context: root/ has the binary, its libraries and the system's root certificates.
+# build-image prepares the context: root/ has the binary, its libraries and the system's root certificates.
 FROM scratch
 COPY root /
 COPY --chown=65532:65532 data /data

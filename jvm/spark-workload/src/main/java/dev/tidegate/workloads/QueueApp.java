@@ -10,7 +10,10 @@ import org.apache.spark.SparkConf;
 import org.apache.spark.streaming.Durations;
 import org.apache.spark.streaming.api.java.JavaStreamingContext;
 
-/** Reads a queue that fills on a schedule, on two executor processes, and audits the result. */
+/**
+ * Reads a queue that fills on a schedule, on two executor processes, and audits the result. The
+ * options are listed in docs/workloads.md.
+ */
 @SuppressWarnings("deprecation") // Spark has deprecated DStreams as a whole.
 public final class QueueApp {
   // Static, because a checkpoint serializes the functions that use it.

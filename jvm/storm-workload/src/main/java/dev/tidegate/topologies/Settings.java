@@ -5,10 +5,20 @@ import java.util.Map;
 import redis.clients.jedis.Jedis;
 
 /**
+ * What a topology's spout, bolts and audit must agree on.
+ *
+ * @param start when messages begin to arrive, in milliseconds since 1970
  * @param rate messages a second in all; 0 sends as fast as they are acknowledged
- * @param serviceMicros the parked time of a splitting or counting bolt, for each tuple
+ * @param serviceMicros the parked time of a {@link Bolts.Step}, for each tuple
  */
-record Settings(String name, String redisHost, int redisPort, long start, double rate, long serviceMicros, int messageBytes)
+record Settings(
+    String name,
+    String redisHost,
+    int redisPort,
+    long start,
+    double rate,
+    long serviceMicros,
+    int messageBytes)
     implements Serializable {
   static Settings of(Map<String, String> options) {
     String[] redis = options.get("redis").split(":");

@@ -9,7 +9,7 @@ import org.apache.storm.spout.CheckPointState;
 import org.apache.storm.topology.TopologyBuilder;
 import org.apache.storm.tuple.Fields;
 
-/** Submits a topology, or audits it. Arguments are {@code name=value}. */
+/** Submits a topology, or audits it. The options are listed in docs/workloads.md. */
 public final class Topologies {
   private Topologies() {}
 
