@@ -43,7 +43,7 @@ pub struct PowerEffect {
     pub basis: Basis,
 }
 
-/// One account's energy in one minute or one hour, so far.
+/// One account's energy in one minute, hour or day, so far.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct LedgerPage {
     pub account: String,

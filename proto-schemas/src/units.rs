@@ -198,6 +198,13 @@ impl Add<Seconds> for Time {
     }
 }
 
+impl Sub<Seconds> for Time {
+    type Output = Self;
+    fn sub(self, span: Seconds) -> Self {
+        self + span * -1.0
+    }
+}
+
 impl Sub for Time {
     type Output = Seconds;
     fn sub(self, earlier: Self) -> Seconds {

@@ -89,8 +89,8 @@ async fn job(State(source): Shared, Path(key): Path<String>) -> Answer<job::JobP
     let period = view.diagnosis.as_ref().map_or(Seconds::ZERO, |it| it.period);
     let question = TrackQuery { target: view.target.clone() };
     let (snapshots, journal, samples) = futures::try_join!(
-        bus.kept_since::<Snapshot>(&key, fleet.at + job::averaged_over(period) * -1.0),
-        bus.kept_since::<JournalEntry>(&key, fleet.at + series::KEPT * -1.0),
+        bus.kept_since::<Snapshot>(&key, fleet.at - job::averaged_over(period)),
+        bus.kept_since::<JournalEntry>(&key, fleet.at - series::KEPT),
         bus.ask(&question, RECORDER_PATIENCE),
     )?;
     Ok(Json(job::of(&source.config, &fleet, view, &snapshots, &journal, samples)))
@@ -124,7 +124,7 @@ async fn brokers(State(source): Shared) -> Answer<Vec<tiers::BrokerTiers>> {
 async fn nodes(State(source): Shared) -> Answer<Vec<nodes::ClusterNodes>> {
     let fleet = source.fleet().await?;
     let keys = Vec::from_iter(fleet.nodes.iter().map(|it| cluster_key(&it.target.cluster)));
-    let since = fleet.at + nodes::FRESH_FOR * -1.0;
+    let since = fleet.at - nodes::FRESH_FOR;
     let kept = try_join_all(keys.iter().map(|key| source.bus.kept_since(key, since))).await?;
     let view = |(view, mut kept): (_, Vec<NodeSnapshot>)| {
         nodes::of(&source.config, &fleet, view, kept.pop())

@@ -82,7 +82,7 @@ impl Accountant {
         powers: Powers,
     ) -> Result<()> {
         self.ledger.book(account, cluster, at, period, &powers).await?;
-        let (total, from) = (powers.total(), at + period * -1.0);
+        let (total, from) = (powers.total(), at - period);
         let (watts, basis, jobs) =
             (proto_schemas::Watts(total.total().0), total.basis, powers.dynamic_by_job());
         self.replica

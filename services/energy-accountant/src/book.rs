@@ -23,7 +23,7 @@ pub fn book(
     let mut from = if gap <= LONGEST_GAP + period {
         last.booked_to
     } else {
-        (at + period * -1.0).max(last.booked_to)
+        (at - period).max(last.booked_to)
     };
     // A reading that is stretched over a silence measured only the end of it.
     let basis = if at - from > period * 2.0 { Basis::Modelled } else { Basis::Measured };

@@ -118,7 +118,7 @@ impl<'a> Report<'a> {
 
 /// The part of the page that lies in the period, if any does.
 fn share_of(page: &LedgerPage, from: Time, to: Time) -> Option<f64> {
-    let began = (page.booked_to + page.covered * -1.0).max(page.start);
+    let began = (page.booked_to - page.covered).max(page.start);
     let inside = page.booked_to.min(to) - began.max(from);
     inside.over(page.booked_to - began).filter(|share| *share > 0.0)
 }

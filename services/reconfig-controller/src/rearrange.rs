@@ -1,15 +1,13 @@
 //! Moving a topology's executors. One rebalance pauses the spouts, lets the tuples drain, and
-//! assigns the topology by the plan. The placer's verdicts and their reverts come in here, also
-//! for a shift of nodes.
+//! assigns the topology by the plan.
 
 use proto_schemas::{
-    Asked, Change, Effect, Gap, Obstacle, Origin, PlaceAdvice, PlaceVerdict, Rearrangement, Reason,
-    Seconds, Stage, Trial, Wait, Worker, is_stale,
+    Asked, Change, Effect, Gap, Obstacle, Origin, Rearrangement, Reason, Seconds, Stage, Wait,
+    Worker,
 };
 use service_kit::config::Mode;
 
-use crate::Desk;
-use crate::desk::Action;
+use crate::{Desk, verify};
 
 /// A request that has shown no effect for this long is taken to be lost.
 const RESEND_AFTER: Seconds = Seconds(15.0);
@@ -25,37 +23,6 @@ pub struct Assignment {
 }
 
 impl Desk {
-    pub fn advised_on_placement(&mut self, verdict: PlaceVerdict) {
-        let predates = self.record.last.as_ref().is_some_and(|last| last.since >= verdict.at);
-        if predates || verdict.at <= self.placed.0 || is_stale(verdict.at, verdict.period, self.now)
-        {
-            return;
-        }
-        (self.heard, self.placed) = (self.now, (verdict.at, verdict.period));
-        let open = self.record.open.as_ref();
-        if open.is_some_and(|it| !it.stage.is_pending() || it.origin != Origin::Placer) {
-            return;
-        }
-        let (rearrangement, shift) =
-            (open.and_then(|it| it.rearrangement.as_ref()), open.and_then(|it| it.shift.as_ref()));
-        match verdict.advice {
-            PlaceAdvice::Hold(_) => self.close(Reason::Withdrawn),
-            PlaceAdvice::Rearrange(new)
-                if rearrangement.is_some_and(|it| (&it.from, &it.to) == (&new.from, &new.to)) => {}
-            PlaceAdvice::Rearrange(new) => self.propose(Origin::Placer, Action::Rearrange(new)),
-            PlaceAdvice::Shift(new)
-                if shift.is_some_and(|it| (it.release, &it.nodes) == (new.release, &new.nodes)) => {
-            }
-            PlaceAdvice::Shift(new) => self.propose(Origin::Placer, Action::Shift(new)),
-        }
-    }
-
-    pub(crate) fn placer_is_silent(&self, change: &Change) -> Option<Wait> {
-        let silent =
-            change.origin == Origin::Placer && is_stale(self.placed.0, self.placed.1, self.now);
-        silent.then_some(Wait::Unsettled { gap: Gap::Stale })
-    }
-
     pub(crate) fn rearrangement(&self) -> Option<&Rearrangement> {
         self.record.open.as_ref()?.rearrangement.as_deref()
     }
@@ -170,8 +137,7 @@ impl Desk {
     /// It ends after an unbroken spell of `verify_for`, all good or all bad. Unlike a rescale, it has
     /// no predicted capacity, so it is held to the throughput from before.
     fn verify_rearrangement(&mut self, change: &Change) {
-        let earlier =
-            self.record.trial.unwrap_or(Trial { counted_to: change.since, ..Trial::default() });
+        let earlier = self.record.trial.unwrap_or(verify::no_trial(change));
         let news = self.fresh_diagnosis().filter(|it| it.at > earlier.counted_to);
         let Some((at, load)) = news.and_then(|it| Some((it.at, it.load.as_ref()?))) else { return };
         let before = change.effect.map_or(load.throughput, |it| it.throughput);
@@ -181,11 +147,9 @@ impl Desk {
             load.saturated()
         };
         let (bad, observed) = (behind && load.throughput < before * (1.0 - HARM), load.throughput);
-        let (windows, spell) =
-            if bad == earlier.bad { (earlier.windows, earlier.spell) } else { (0, Seconds::ZERO) };
-        let trial = Trial { counted_to: at, bad, windows: windows + 1, spell: spell + load.window };
+        let trial = verify::count(earlier, at, bad, load);
         self.record.trial = Some(trial);
-        if trial.windows >= 3 && trial.spell >= self.policy.verify_for {
+        if verify::is_long_enough(trial, &self.policy) {
             let effect = self.effect();
             self.record.open.iter_mut().for_each(|open| open.effect = effect);
             match bad && change.origin == Origin::Placer {
@@ -196,28 +160,5 @@ impl Desk {
                 false => self.enter(Stage::Done, None),
             }
         }
-    }
-
-    /// Undoes a rearrangement or a shift of nodes.
-    pub(crate) fn revert_placement(&mut self, change: &Change) -> Result<String, String> {
-        let id = &change.id;
-        if !matches!(change.stage, Stage::Verifying | Stage::Done) {
-            return Err(format!("{id} is {}, so there is nothing to revert now.", change.stage));
-        }
-        if let Some(wait) = self.forbids(&change.rescale, false) {
-            return Err(format!("{id} cannot be reverted. {wait}"));
-        }
-        let action = match (&change.rearrangement, &change.shift) {
-            (Some(it), _) => Action::Rearrange(Box::new(it.reversed())),
-            (_, Some(it)) => Action::Shift(it.reversed()),
-            _ => return Err(format!("{id} placed nothing.")),
-        };
-        if change.stage == Stage::Verifying {
-            self.close(Reason::Reverted);
-        }
-        let pause = self.pause(None);
-        self.propose(Origin::Revert(id.clone()), action);
-        self.enter(Stage::Approved, None);
-        Ok(format!("Reverting {id}. {pause}"))
     }
 }

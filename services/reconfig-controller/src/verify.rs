@@ -1,8 +1,9 @@
 //! Comparing a change with its prediction, and undoing one that did harm or bought nothing.
 
 use proto_schemas::{
-    Change, Diagnosis, Effect, KeyMethod, Load, Motive, Origin, Reason, Seconds, Stage, Trial,
+    Change, Diagnosis, Effect, KeyMethod, Load, Motive, Origin, Reason, Seconds, Stage, Time, Trial,
 };
+use service_kit::config::Policy;
 
 use crate::{Desk, reroute};
 
@@ -15,8 +16,7 @@ impl Desk {
         let (Some(change), Some(diagnosis)) = (&mut self.record.open, &self.diagnosis) else {
             return;
         };
-        let earlier =
-            self.record.trial.unwrap_or(Trial { counted_to: change.since, ..Trial::default() });
+        let earlier = self.record.trial.unwrap_or(no_trial(change));
         if change.stage != Stage::Verifying
             || change.rescale.is_empty()
             || diagnosis.at <= earlier.counted_to
@@ -46,15 +46,9 @@ impl Desk {
 
         let fault =
             fault(change, diagnosis, load).or_else(|| reroute::fault(change, diagnosis, load));
-        let spell = if earlier.bad == fault.is_some() { earlier } else { Trial::default() };
-        let trial = Trial {
-            counted_to: diagnosis.at,
-            bad: fault.is_some(),
-            windows: spell.windows + 1,
-            spell: spell.spell + load.window,
-        };
+        let trial = count(earlier, diagnosis.at, fault.is_some(), load);
         self.record.trial = Some(trial);
-        let long_enough = trial.windows >= 3 && trial.spell >= self.policy.verify_for;
+        let long_enough = is_long_enough(trial, &self.policy);
         let hurting = trial.windows >= 2
             && load.lag.unwrap_or(Seconds::ZERO) > self.policy.lag_objective / 2.0;
         match fault {
@@ -75,6 +69,20 @@ impl Desk {
             self.enter(Stage::Done, None);
         }
     }
+}
+
+pub(crate) fn no_trial(change: &Change) -> Trial {
+    Trial { counted_to: change.since, ..Trial::default() }
+}
+
+/// A window that disagrees with the spell so far begins a new one.
+pub(crate) fn count(earlier: Trial, at: Time, bad: bool, load: &Load) -> Trial {
+    let spell = if earlier.bad == bad { earlier } else { Trial::default() };
+    Trial { counted_to: at, bad, windows: spell.windows + 1, spell: spell.spell + load.window }
+}
+
+pub(crate) fn is_long_enough(trial: Trial, policy: &Policy) -> bool {
+    trial.windows >= 3 && trial.spell >= policy.verify_for
 }
 
 /// Throughput shows capacity only while an operator is saturated.

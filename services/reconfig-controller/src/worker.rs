@@ -14,9 +14,9 @@ use tokio::sync::mpsc;
 use tracing::Instrument;
 
 use crate::intake::FORGOTTEN_AFTER;
-use crate::ledger::{Engine, Ledger};
+use crate::real_world::{Engine, RealWorld};
 use crate::report::logging_for;
-use crate::{Desk, World, advance, steps};
+use crate::{Desk, World, advance, advance_moves};
 
 pub enum Input {
     Diagnosis(Box<Diagnosis>),
@@ -51,7 +51,7 @@ pub async fn work(
 ) {
     let key = key_or_all(target.as_ref());
     let job = target.as_ref().map_or("all jobs".into(), ToString::to_string);
-    let mut loaded: Option<(Desk, Ledger)> = None;
+    let mut loaded: Option<(Desk, RealWorld)> = None;
     loop {
         let patience = loaded.as_ref().map_or(Seconds(1.0), |(desk, _)| patience(desk));
         let Some((input, trace)) = tokio::time::timeout(patience.duration(), inbox.recv())
@@ -73,12 +73,12 @@ pub async fn work(
             _ => step!("control", job, trace.as_deref()),
         };
         let step = async {
-            let (mut desk, mut ledger) = match loaded.take() {
+            let (mut desk, mut world) = match loaded.take() {
                 Some(loaded) => loaded,
                 None => load(&replica, target.clone(), engine.clone()).await?,
             };
-            handle(&replica, &mut desk, &mut ledger, input).await?;
-            anyhow::Ok((desk, ledger))
+            handle(&replica, &mut desk, &mut world, input).await?;
+            anyhow::Ok((desk, world))
         };
         let result = step.instrument(span.clone()).await;
         loaded = result
@@ -93,13 +93,13 @@ async fn load(
     replica: &Replica,
     target: Option<Target>,
     engine: Option<Engine>,
-) -> Result<(Desk, Ledger)> {
+) -> Result<(Desk, RealWorld)> {
     let mut policy = target
         .as_ref()
         .map_or(&replica.config.defaults, |target| replica.config.policy(target))
         .clone();
     policy.mode = target.as_ref().map_or(policy.mode, |target| replica.config.mode(target));
-    let (ledger, record) = Ledger::load(replica, target, engine).await?;
+    let (world, record) = RealWorld::load(replica, target, engine).await?;
     // This only saves waiting for the next one.
     let diagnosis = replica
         .bus
@@ -108,13 +108,13 @@ async fn load(
         .unwrap_or_default();
     let mut desk = Desk::new(record, policy, replica.membership.id(), Time::now());
     diagnosis.into_iter().for_each(|diagnosis| desk.diagnosed(diagnosis));
-    Ok((desk, ledger))
+    Ok((desk, world))
 }
 
 async fn handle(
     replica: &Replica,
     desk: &mut Desk,
-    ledger: &mut Ledger,
+    world: &mut RealWorld,
     input: Input,
 ) -> Result<()> {
     (desk.now, desk.trace) = (Time::now(), current_trace());
@@ -134,7 +134,7 @@ async fn handle(
             if !reply.accepted {
                 tracing::warn!("turned down a command: {}", reply.message);
             }
-            ledger.commit(&mut desk.record).await?;
+            world.commit(&mut desk.record).await?;
             replica.bus.reply(&delivery, &reply).await?;
         }
         Input::Tick => {}
@@ -145,15 +145,15 @@ async fn handle(
         .clone()
         .filter(|_| desk.record.open.as_ref().is_some_and(|it| it.rescale.is_empty()))
     else {
-        return advance(desk, ledger).await;
+        return advance(desk, world).await;
     };
-    desk.pause_of_all = ledger.pause_of_all().await?;
+    desk.pause_of_all = world.pause_of_all().await?;
     if desk.relocation().is_some() {
-        steps::relocate(desk, ledger).await
+        advance_moves::relocate(desk, world).await
     } else if desk.shift().is_some() {
-        steps::shift(replica, &target.cluster, desk, ledger).await
+        advance_moves::shift(replica, &target.cluster, desk, world).await
     } else {
-        steps::rearrange(replica, &target.cluster, desk, ledger).await
+        advance_moves::rearrange(replica, &target.cluster, desk, world).await
     }
 }
 

@@ -13,7 +13,7 @@ use service_kit::bus::{Bookmark, Bucket, Delivery};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
-use crate::ledger::Engine;
+use crate::real_world::Engine;
 use crate::worker::{Input, Traced, work};
 
 const INBOX: usize = 32;

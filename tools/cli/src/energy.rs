@@ -37,7 +37,7 @@ fn moment(text: &str) -> Result<Time, String> {
         text.parse::<jiff::civil::DateTime>().and_then(|it| jiff::tz::Offset::UTC.to_timestamp(it))
     };
     let written = text.parse().or_else(|_| in_utc()).map(Time);
-    written.or_else(|_| parse_span(text).map(|ago| Time::now() + ago * -1.0)).map_err(|_| {
+    written.or_else(|_| parse_span(text).map(|ago| Time::now() - ago)).map_err(|_| {
         format!("{text:?} is not a span such as 7d, a date such as 2027-01-31, or a time such as 2027-01-31T22:00Z")
     })
 }

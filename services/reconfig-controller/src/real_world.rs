@@ -23,7 +23,7 @@ pub enum Engine {
     Storm,
 }
 
-pub struct Ledger {
+pub struct RealWorld {
     replica: Replica,
     key: String,
     target: Option<Target>,
@@ -35,7 +35,7 @@ pub struct Ledger {
     reported: Option<(String, Time)>,
 }
 
-impl Ledger {
+impl RealWorld {
     pub async fn load(
         replica: &Replica,
         target: Option<Target>,
@@ -181,7 +181,7 @@ impl Ledger {
     }
 }
 
-impl World for Ledger {
+impl World for RealWorld {
     fn now(&self) -> Time {
         Time::now()
     }
@@ -209,9 +209,9 @@ impl World for Ledger {
         if self.is_spark() || self.storm().is_some() {
             return Ok(Ok(()));
         }
-        let target = self.target.as_ref().context("only a job can have a change")?;
-        let ledger = &*self;
-        let claim = |all| async move { ledger.try_claim(all, target, claim).await.map_err(Some) };
+        let target = self.target.as_ref().context("only a target can have a change")?;
+        let world = &*self;
+        let claim = |all| async move { world.try_claim(all, target, claim).await.map_err(Some) };
         let refusal = self.revise_reservations(target, claim).await?;
         self.may_hold_slots |= refusal.is_none();
         Ok(refusal.map_or(Ok(()), Err))

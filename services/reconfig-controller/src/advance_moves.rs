@@ -10,14 +10,14 @@ use service_kit::Replica;
 use service_kit::bus::Bucket;
 use storm::Reading;
 
-use crate::ledger::{Engine, Ledger};
+use crate::real_world::{Engine, RealWorld};
 use crate::{Assignment, Desk, Floor, Occupant, PoolWrite, World, drivers};
 
-pub async fn relocate(desk: &mut Desk, ledger: &mut Ledger) -> Result<()> {
+pub async fn relocate(desk: &mut Desk, world: &mut RealWorld) -> Result<()> {
     let mut writing = None;
     if let Some(topic) = desk.topic_to_read() {
         let read = async {
-            let (client, id) = ledger.broker()?;
+            let (client, id) = world.broker()?;
             let broker = client.broker(id, &topic).await.map_err(|error| format!("{error:#}"))?;
             Ok((client, id, broker))
         };
@@ -31,21 +31,21 @@ pub async fn relocate(desk: &mut Desk, ledger: &mut Ledger) -> Result<()> {
             Err(error) => desk.broker_unreadable(error),
         }
     }
-    ledger.commit(&mut desk.record).await?;
+    world.commit(&mut desk.record).await?;
     let Some((client, id, write)) = writing else { return Ok(()) };
-    ledger.ensure_owner()?;
+    world.ensure_owner()?;
     if let Err(error) = client.write(id, &write).await {
         tracing::warn!("a write to the broker failed: {error:?}");
         desk.broker_write_failed(error);
     }
-    ledger.commit(&mut desk.record).await
+    world.commit(&mut desk.record).await
 }
 
 pub async fn rearrange(
     replica: &Replica,
     cluster: &str,
     desk: &mut Desk,
-    ledger: &mut Ledger,
+    world: &mut RealWorld,
 ) -> Result<()> {
     let mut request = None;
     if let Some(topology) = desk.topology_to_read() {
@@ -61,41 +61,40 @@ pub async fn rearrange(
                 });
                 let workers = desk.drive_topology(assignment.as_ref());
                 request =
-                    workers.map(|workers| Rebalance { workers, ..ledger.rebalance(&topology) });
+                    workers.map(|workers| Rebalance { workers, ..world.rebalance(&topology) });
             }
             Err(error) => {
                 desk.record.waiting = Some(Wait::EngineUnreachable { error: format!("{error:#}") })
             }
         }
     }
-    ledger.commit(&mut desk.record).await?;
+    world.commit(&mut desk.record).await?;
     let Some(request) = request else { return Ok(()) };
-    if let Err(crate::WriteError::Refused(error)) = ledger.send_rebalance(&request).await? {
+    if let Err(crate::WriteError::Refused(error)) = world.send_rebalance(&request).await? {
         desk.close(Reason::EngineRefused { error });
     }
-    ledger.commit(&mut desk.record).await
+    world.commit(&mut desk.record).await
 }
 
 pub async fn shift(
     replica: &Replica,
     cluster: &str,
     desk: &mut Desk,
-    ledger: &mut Ledger,
+    world: &mut RealWorld,
 ) -> Result<()> {
     let Some(pool) = replica.config.pools.get(cluster) else {
         desk.close(Reason::ConfigurationChanged);
-        return ledger.commit(&mut desk.record).await;
+        return world.commit(&mut desk.record).await;
     };
     let mut write = None;
     if let Some(shift) = desk.shift_to_read() {
-        let floor =
-            read_floor(replica, cluster, ledger.engine.as_ref(), &shift, desk.stage()).await;
+        let floor = read_floor(replica, cluster, world.engine.as_ref(), &shift, desk.stage()).await;
         desk.now = Time::now();
         match floor {
             Ok(floor) => {
                 if let Some(claim) = desk.claim_for_shift(pool, &floor) {
                     // A start needs no place in flight: those who hold one may be waiting for it.
-                    let admitted = if shift.release { ledger.admit(claim).await? } else { Ok(()) };
+                    let admitted = if shift.release { world.admit(claim).await? } else { Ok(()) };
                     desk.begin_shift(admitted);
                 }
                 write = desk.drive_pool(&floor);
@@ -105,25 +104,25 @@ pub async fn shift(
             }
         }
     }
-    ledger.commit(&mut desk.record).await?;
+    world.commit(&mut desk.record).await?;
     let switched = match write {
         None => Ok(()),
         Some(PoolWrite::Checkpoint(runs)) => {
             for run_id in runs {
                 // The job's own next checkpoint does the same, later.
-                let _ = ledger.write(&run_id, &crate::Write::Checkpoint).await?;
+                let _ = world.write(&run_id, &crate::Write::Checkpoint).await?;
             }
             Ok(())
         }
         Some(PoolWrite::Start(nodes)) => {
-            ledger.ensure_owner()?;
+            world.ensure_owner()?;
             drivers::switch(pool, &nodes, true).await
         }
         Some(PoolWrite::Stop { nodes, restarting }) => {
             for job in restarting {
                 count_restart(replica, Target::new(cluster, job)).await?;
             }
-            ledger.ensure_owner()?;
+            world.ensure_owner()?;
             drivers::switch(pool, &nodes, false).await
         }
     };
@@ -131,10 +130,10 @@ pub async fn shift(
     if let Err(error) = switched {
         desk.pool_write_failed(format!("{error:#}"));
     }
-    ledger.commit(&mut desk.record).await?;
+    world.commit(&mut desk.record).await?;
     // Once the nodes have gone, the cluster no longer offers their slots.
     if desk.stage() != Some(Stage::Applying) {
-        ledger.release().await?;
+        world.release().await?;
     }
     Ok(())
 }
