@@ -90,14 +90,14 @@ impl Pair {
         self.phases.iter().map(|(.., seconds)| seconds).sum()
     }
 
-    /// The job starts at most 70% busy, where neither controller has a reason to change it.
+    /// The job starts at most 70% busy, and with one sink, or the peer would trim that as the scoring begins.
     pub fn options(&self) -> Vec<(&'static str, String)> {
         let (enrich_ms, count_ms) = self.work;
         let [enrich, count] =
             [enrich_ms, count_ms].map(|ms| (self.phases[0].0 * ms / 700.0).ceil());
         let source = if self.kind == Kind::Sql { enrich } else { 1.0 };
         let options = [
-            ("parallelism", format!("{source},{enrich},{count},{count}")),
+            ("parallelism", format!("{source},{enrich},{count},1")),
             ("enrich-ms", enrich_ms.to_string()),
             ("count-ms", count_ms.to_string()),
         ];
