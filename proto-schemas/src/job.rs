@@ -57,6 +57,9 @@ pub struct Run {
     pub up_for: Seconds,
     /// From the checkpoint that the last restart began at until every instance ran again.
     pub downtime: Option<Seconds>,
+    /// The longest that an instance took from its deployment until it ran.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub start_took: Option<Seconds>,
     /// How long ago each of the latest failures was.
     pub failures_ago: Vec<Seconds>,
 }

@@ -134,6 +134,39 @@ fn a_slow_restart_is_learned_kept_across_restarts_of_tidegate_and_makes_savings_
 }
 
 #[test]
+fn a_ramp_is_climbed_in_fewer_strides_than_by_reacting() {
+    let climb = |settings| {
+        let mut rig = steady(settings);
+        for _ in 0..600 {
+            rig.model().arrival += 20.0;
+            rig.run(1);
+        }
+        assert!(rig.model().peak_lag < 60.0 && rig.model().slots() <= 24);
+        let foreseen =
+            rig.job().changes().iter().filter_map(|it| it.rationale()).any(|it| {
+                it.evidence.expected.is_some_and(|it| it.forecaster == Forecaster::Slope)
+            });
+        (rig.model().rescales.len(), foreseen)
+    };
+    let ((strides, foreseen), (reactions, _)) = (climb(""), climb("forecast = false"));
+    assert!(foreseen && strides < reactions, "{strides} {reactions}");
+}
+
+#[test]
+fn a_wide_job_whose_load_falls_to_a_few_records_a_window_shrinks_in_one_restart() {
+    let job = ModelJob::simple(step("work", 20, 10.0), Spread, 160.0);
+    let mut rig = Rig::new(job, "lag_objective = '6s'");
+    rig.run(120);
+    rig.model().arrival = 50.0;
+    rig.run(60);
+    assert!(
+        matches!(rig.model().rescales[..], [ref sizes] if sizes[1] <= 7),
+        "{:?}",
+        rig.model().rescales
+    );
+}
+
+#[test]
 fn a_load_that_keeps_coming_back_is_soon_left_alone() {
     let mut rig = steady("");
     for _ in 0..40 {

@@ -8,7 +8,7 @@ use proto_schemas::*;
 use service_kit::bus::{Bucket, Bus};
 use service_kit::config::{self, Override};
 use service_kit::local_nats::LocalNats;
-use service_kit::{CancellationToken, Membership, Memory, Replica};
+use service_kit::{CancellationToken, Membership, Memory, Replica, Share};
 use tempfile::TempDir;
 use testbed::eventually;
 
@@ -109,6 +109,21 @@ async fn replicas_divide_targets_and_hand_over_what_they_learned() -> Result<()>
         Ok(())
     };
     eventually(PATIENCE, divided).await?;
+    let mut shares = [Share::of::<Draw>(&first).await?, Share::of::<Draw>(&second).await?];
+    let draw_all = async || {
+        for key in &keys {
+            let (from, to, watts) = (Time::now(), Time::now(), Watts(1.0));
+            let (account, basis, jobs) = (key.clone(), Default::default(), Default::default());
+            bus.publish(&Draw { account, from, to, watts, basis, jobs }).await?;
+        }
+        anyhow::Ok(())
+    };
+    draw_all().await?;
+    for (replica, share) in [&first, &second].into_iter().zip(&mut shares) {
+        for _ in keys.iter().filter(|key| replica.membership.owns(key)) {
+            assert!(replica.membership.owns(share.next().await?.key()));
+        }
+    }
     let key = keys.iter().find(|key| first.membership.owns(key)).unwrap();
 
     let mut memory = Memory::<u32>::open(&first)?;
@@ -120,6 +135,8 @@ async fn replicas_divide_targets_and_hand_over_what_they_learned() -> Result<()>
         Ok(())
     };
     eventually(PATIENCE, moved).await?;
+    let (inherited, drawn) = tokio::join!(biased; shares[1].next(), draw_all());
+    assert_eq!(drawn.and(inherited)?.key(), keys[0]);
     assert_eq!(*Memory::<u32>::open(&second)?.recall(key).await, 42);
     Ok(())
 }

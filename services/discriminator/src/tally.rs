@@ -15,6 +15,8 @@ const JITTER: f64 = 0.07;
 const LONGEST_UNBOOKED: f64 = 5.0;
 /// With fewer records than this in a window, an instance's waits are long enough to mislead.
 pub const FLOWING: f64 = 5.0;
+/// With fewer than this, they mislead even over three windows.
+const TRICKLE: f64 = 2.0;
 
 /// Each column has a value for each instance. Times are in seconds.
 #[derive(Clone, Default)]
@@ -162,7 +164,7 @@ impl Tally {
 
     pub fn busy(&self) -> Ratio {
         let recent = &self.lately;
-        Ratio(if !self.recent.iter().all(Sums::is_flowing) {
+        Ratio(if self.recent.iter().any(|it| it.total_records() < TRICKLE * it.instances()) {
             recent.busy(LONGEST_UNBOOKED).max(self.long.busy(LONGEST_UNBOOKED))
         } else if let Some(service) = self.service_time().filter(|_| recent.held_back) {
             // Its own busy time swings with its stalls, so this goes by what its records take.

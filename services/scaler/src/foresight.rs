@@ -1,6 +1,6 @@
 //! What the forecast asks of a job's size.
 
-use proto_schemas::{Expected, Outlook, RecordsPerSec, Seconds, SourceForecast};
+use proto_schemas::{Expected, Forecaster, Outlook, RecordsPerSec, Seconds, SourceForecast};
 
 use crate::model::Model;
 use crate::schedule;
@@ -97,6 +97,24 @@ pub fn by_trend(model: &Model) -> Option<Provision> {
             likely + margin * TREND_MARGIN
         }),
     )
+}
+
+/// For one stride of a rise that is under way. Strides that take √(2 × price / slope) balance the
+/// restarts against the slots that wait for the load. The rise may end, so this goes half as far,
+/// and at most doubles.
+pub fn by_slope(model: &Model) -> Option<Provision> {
+    if !model.policy.forecast || has_season(model) {
+        return None;
+    }
+    let (slots, now) = (model.job.slots(), model.arrival());
+    let growth = model.learned.samples.steady_rise()?.over(now)? / model.load.window.0;
+    let slope = growth * f64::from(slots) * model.utilisation_now();
+    let price = model.learned.restarts.price(model.job, slots, slots, model.policy.lag_objective);
+    let within = Seconds(((2.0 * price.0 / slope).sqrt() / 2.0).min(1.0 / growth));
+    let factor = 1.0 + growth * within.0;
+    let rates = model.level.rates.iter().map(|rate| *rate * factor).collect();
+    let expected = Expected { forecaster: Forecaster::Slope, peak: now * factor, within };
+    Some(Provision { rates, expected, pays: true })
 }
 
 /// For the first stretch of the cheapest schedule through the season.

@@ -8,7 +8,7 @@ use crate::model::{Group, Model};
 use crate::plan::Choice;
 
 /// The share of the objective that waiting and restarting may use. The rest is for surprises.
-const USABLE: f64 = 0.7;
+const USABLE: f64 = 0.8;
 /// Catching up never asks for more than this multiple of the arrival rate.
 const MOST_CATCH_UP: f64 = 4.0;
 /// The gain in capacity that is worth a restart when it does not end the overload.
@@ -115,8 +115,8 @@ fn with_forecasts(
     mut rates: Vec<RecordsPerSec>,
 ) -> (Vec<RecordsPerSec>, Option<Expected>) {
     let mut expected = None;
-    for provision in [foresight::by_trend(model), foresight::by_season(model)].into_iter().flatten()
-    {
+    let forecasts = [foresight::by_trend, foresight::by_season, foresight::by_slope];
+    for provision in forecasts.into_iter().filter_map(|forecast| forecast(model)) {
         for (rate, ahead) in
             rates.iter_mut().zip(provision.rates).filter(|(rate, ahead)| *ahead > **rate)
         {

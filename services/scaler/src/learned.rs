@@ -115,7 +115,7 @@ impl Learned {
     fn track_spells(&mut self, policy: &Policy, diagnosis: &Diagnosis, load: &Load) {
         let Some(model) = Model::new(policy, diagnosis, self) else { return };
         let (utilisation, tight) = (model.utilisation_now(), model.tight());
-        let window_began = diagnosis.at + load.window * -1.0;
+        let window_began = diagnosis.at - load.window;
         let track = |since: &mut Option<Time>, holds: bool| {
             *since = since.or(Some(window_began)).filter(|_| holds)
         };

@@ -7,6 +7,8 @@ use proto_schemas::{RecordsPerSec, Seconds};
 use serde::{Deserialize, Serialize};
 
 const MOST_SAMPLES: usize = 40;
+/// In windows. Short ones find a steep rise, and long ones a noisy one.
+const STRETCHES: [usize; 3] = [3, 5, 10];
 /// A smaller move is not told from noise, however quiet the load.
 const LEAST_MOVE: f64 = 0.05;
 
@@ -34,8 +36,7 @@ impl Samples {
     }
 
     pub fn level(&self) -> Level {
-        let totals: Vec<f64> =
-            self.0.iter().map(|rates| rates.iter().map(|rate| rate.0).sum()).collect();
+        let totals = self.totals();
         let noise = noise(&totals);
         let differs =
             |value: f64, level: f64| (value - level).abs() > (LEAST_MOVE * level).max(3.0 * noise);
@@ -60,6 +61,26 @@ impl Samples {
             just_moved,
             before: (just_moved && earlier >= 3).then(|| self.mean_of(1, earlier)),
         }
+    }
+
+    /// By how much the rate rises with each window, if it has risen through three stretches in a
+    /// row, and about evenly. A step rises in two at most.
+    pub fn steady_rise(&self) -> Option<RecordsPerSec> {
+        let totals = self.totals();
+        let noise = noise(&totals);
+        STRETCHES.into_iter().find_map(|length| {
+            let windows = length as f64;
+            let mean = |stretch: &[f64]| stretch.iter().sum::<f64>() / windows;
+            let means = Vec::from_iter(totals.get(..4 * length)?.chunks(length).map(mean));
+            let rises = [0, 1, 2].map(|at| means[at] - means[at + 1]);
+            let (usual, chance) = ((means[0] - means[3]) / 3.0, noise * (2.0 / windows).sqrt());
+            let is_steady = rises.iter().all(|rise| *rise > (1.5 * chance).max(usual / 3.0));
+            is_steady.then(|| RecordsPerSec(rises[0].min(usual) / windows))
+        })
+    }
+
+    fn totals(&self) -> Vec<f64> {
+        self.0.iter().map(|rates| rates.iter().map(|rate| rate.0).sum()).collect()
     }
 
     /// The mean over the latest `span`, or over one window if that is longer.
@@ -103,6 +124,18 @@ mod tests {
     fn the_window_that_holds_a_step_is_waited_out_and_left_out() {
         assert_eq!(level_after(&[100.0, 100.0, 100.0, 100.0, 300.0]), (300.0, true));
         assert_eq!(level_after(&[100.0, 100.0, 100.0, 100.0, 300.0, 900.0]), (900.0, false));
+    }
+
+    #[test]
+    fn a_ramp_has_a_slope_and_a_step_or_a_ramp_that_has_ended_has_none() {
+        let rise = |rate: fn(f64) -> f64| {
+            let mut samples = Samples::default();
+            (0..40).for_each(|window| samples.add(vec![RecordsPerSec(rate(window.into()))]));
+            samples.steady_rise()
+        };
+        assert_eq!(rise(|window| 100.0 + 5.0 * window), Some(RecordsPerSec(5.0)));
+        assert_eq!(rise(|window| if window < 35.0 { 100.0 } else { 300.0 }), None);
+        assert_eq!(rise(|window| 100.0 + 5.0 * window.min(19.0)), None);
     }
 
     #[test]

@@ -5,17 +5,19 @@ use serde::{Deserialize, Serialize};
 
 /// Until one has been measured, a restart is taken to need this, and time to restore the state.
 const ASSUMED: Seconds = Seconds(3.0);
+/// Where the engine tells how long the job took to start, a restart needs that and this.
+const STOPPING: Seconds = Seconds(1.0);
 /// There the spouts pause first, and then workers start from nothing.
 const ASSUMED_ON_STORM: Seconds = Seconds(35.0);
 const RESTORE_BYTES_PER_SEC: f64 = 50e6;
-/// Any restart is a small risk, priced at one slot for a minute.
-const RISK_SLOT_SECONDS: f64 = 60.0;
-/// A job at 85% needs about seven times the downtime to catch up, and may have to restart again.
-const DISTURBANCE: f64 = 10.0;
+/// Any restart is a small risk, priced at one slot for this long.
+const RISK_SLOT_SECONDS: f64 = 150.0;
+/// At its new size a job needs about seven times the downtime to catch up, and may have to restart again.
+const DISTURBANCE: f64 = 9.0;
 /// A second over the objective is priced at a minute of the job's slots.
 const LATENESS: f64 = 60.0;
 /// A schedule makes its restarts every day, so a second of those is priced at this many of the job's slots.
-const PLANNED: f64 = 80.0;
+const PLANNED: f64 = 82.0;
 const MOST_REGRETS: u8 = 5;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -36,16 +38,26 @@ struct Saving {
 impl Restarts {
     pub fn time(&self, job: &Job) -> Seconds {
         let bytes = job.checkpoint.map_or(0, |checkpoint| checkpoint.bytes);
-        let assumed = if job.engine == Engine::Storm { ASSUMED_ON_STORM } else { ASSUMED };
-        self.measured.unwrap_or(assumed + Seconds(bytes as f64 / RESTORE_BYTES_PER_SEC))
+        let restore = Seconds(bytes as f64 / RESTORE_BYTES_PER_SEC);
+        self.measured.unwrap_or(match job.run.start_took {
+            Some(start) => STOPPING + start.max(restore),
+            None if job.engine == Engine::Storm => ASSUMED_ON_STORM + restore,
+            None => ASSUMED + restore,
+        })
+    }
+
+    /// Of going from one count of slots to another, in slot-seconds.
+    pub fn price(&self, job: &Job, from: u32, to: u32, objective: Seconds) -> Seconds {
+        let time = self.downtime(job);
+        let lost = time + (time - objective).max(Seconds::ZERO) * LATENESS;
+        let catching_up = time * DISTURBANCE * f64::from(to);
+        Seconds(RISK_SLOT_SECONDS) + lost * f64::from(from.max(to)) + catching_up
     }
 
     /// How long `saved` of `slots` must stay unneeded to pay for a restart. As in renting skis,
     /// waiting until the waste equals the price never costs more than twice the best choice.
     pub fn payback(&self, job: &Job, slots: u32, saved: u32, objective: Seconds) -> Seconds {
-        let time = self.downtime(job);
-        let disturbed = time * DISTURBANCE + (time - objective).max(Seconds::ZERO) * LATENESS;
-        (Seconds(RISK_SLOT_SECONDS) + disturbed * f64::from(slots)) / f64::from(saved.max(1))
+        self.price(job, slots, slots.saturating_sub(saved), objective) / f64::from(saved.max(1))
     }
 
     /// The price of a restart that a schedule plans, as time of all the job's `slots`.

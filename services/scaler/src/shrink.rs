@@ -37,6 +37,9 @@ pub fn consider(model: &Model) -> Result<Choice, Hold> {
     }
     let not_yet =
         Hold::RestartCostsMoreThanItSaves { slots_saved, needs_calm_for: calm_needed(slots_saved) };
+    if model.learned.samples.steady_rise().is_some() {
+        return Err(not_yet);
+    }
     let mut saved = slots_saved;
     let lookback = loop {
         let lookback = calm_needed(saved);
@@ -77,7 +80,7 @@ fn by_schedule(model: &Model, shortest_calm: Seconds) -> Result<Choice, Hold> {
 
 /// For the peak of the last `lookback`, and for the sources to be readable at the rates `ahead`.
 fn sized_for(model: &Model, lookback: Seconds, ahead: &[RecordsPerSec]) -> Vec<u32> {
-    let since = model.now() + lookback * -1.0;
+    let since = model.now() - lookback;
     let (known, loads) = (&model.learned.operators, &model.load.operators);
     let peak = |(known, level): (&crate::learned::OfOperator, &RecordsPerSec)| {
         RecordsPerSec(known.demand.since(since)).max(*level)

@@ -268,8 +268,10 @@ fn describe_run(
     let attempts: u64 = subtasks().map(|(_, it)| u64::from(it.attempt)).sum();
     let began = details.timestamps.get("RUNNING");
     job.run.incarnation = xxh3_64(format!("{began:?}/{attempts}").as_bytes()) as u32;
-    let running = subtasks().filter(|(_, it)| it.status == "RUNNING");
-    let up_since = running
+    let running = || subtasks().filter(|(_, it)| it.status == "RUNNING");
+    let starts = running().map(|(_, it)| between(it.status_duration.running, it.duration));
+    job.run.start_took = starts.reduce(Seconds::max);
+    let up_since = running()
         .map(|(now, it)| now.saturating_sub(it.status_duration.running))
         .max()
         .unwrap_or(details.now);
