@@ -62,6 +62,20 @@ async fn only_one_of_two_swaps_on_a_revision_wins() -> Result<()> {
     Ok(())
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn a_reading_fails_when_its_server_goes_half_way() -> Result<()> {
+    let (bus, nats, _folder) = start().await?;
+    // More than one fetch takes.
+    for key in 0..600 {
+        bus.put(Bucket::Records, &key.to_string(), &key).await?;
+    }
+    let mut nats = Some(nats);
+    let stop = |_: u32| nats.take().map_or(Ok(()), |it| futures::executor::block_on(it.stop()));
+    let reading = bus.written_since(Bucket::Records, Default::default(), stop);
+    assert!(tokio::time::timeout(Duration::from_secs(PATIENCE), reading).await?.is_err());
+    Ok(())
+}
+
 #[tokio::test]
 async fn the_journal_takes_each_entry_once_however_long_it_is() -> Result<()> {
     let (bus, _nats, _folder) = start().await?;

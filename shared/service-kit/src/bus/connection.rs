@@ -9,7 +9,7 @@ use super::Bus;
 use crate::config::{Nats, Secret};
 use crate::retry;
 
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(3);
+pub(super) const REQUEST_TIMEOUT: Duration = Duration::from_secs(3);
 
 impl Bus {
     /// Tries for up to `patience`. Once made, the connection mends itself.

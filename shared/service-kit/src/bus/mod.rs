@@ -19,6 +19,7 @@ use async_nats::jetstream::message::PublishMessage;
 use async_nats::jetstream::stream::LastRawMessageErrorKind;
 use async_nats::{Client, Subject, jetstream};
 pub use buckets::{Bookmark, Stored};
+use connection::REQUEST_TIMEOUT;
 use futures::StreamExt;
 use futures::future::try_join_all;
 pub use layout::Bucket;
@@ -29,6 +30,7 @@ use proto_schemas::{Command, Event, JournalEntry, Reply, Time};
 pub use queue::{Queue, Turn};
 use serde::de::DeserializeOwned;
 pub use subscription::{Delivery, Subscription};
+use tokio::time::timeout;
 
 use crate::telemetry::current_trace;
 
@@ -194,7 +196,11 @@ impl Bus {
         while unread > 0 {
             let mut batch = reader.fetch().max_messages(500).messages().await?;
             unread = 0;
-            while let Some(message) = batch.next().await {
+            // A fetch whose server has gone would wait for ever.
+            let stalled = || format!("NATS stopped sending the stream {stream}");
+            while let Some(message) =
+                timeout(REQUEST_TIMEOUT, batch.next()).await.with_context(stalled)?
+            {
                 let message = message.map_err(anyhow::Error::from_boxed)?;
                 let info = message.info().map_err(anyhow::Error::from_boxed)?;
                 (unread, last) = (info.pending, Some(info.stream_sequence));
