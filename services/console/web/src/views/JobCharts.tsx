@@ -23,6 +23,7 @@ const FORECASTERS: Record<Api["Forecaster"], string> = {
   markov: "trend",
   daily: "daily season",
   weekly: "weekly season",
+  slope: "present rise",
 };
 
 const perSecond = (value: number | null): string => (value === null ? UNKNOWN : `${compact(value)}/s`);
