@@ -123,6 +123,8 @@ pub enum Hold {
         slots_saved: u32,
         needs_calm_for: Seconds,
     },
+    /// Slots are spare, but the load is climbing towards them.
+    LoadIsRising,
     /// The load will not stay low for long enough to pay for a restart.
     LoadWillReturn {
         expected: Expected,

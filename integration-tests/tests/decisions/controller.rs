@@ -223,6 +223,17 @@ fn a_proposal_made_against_a_size_that_has_since_changed_is_rejected() {
 }
 
 #[test]
+fn a_load_that_outgrows_a_scale_down_gets_a_size_of_its_own_and_no_rollback() {
+    let work = Step { cramped_below: 6, ..step("work", 20, 1000.0) };
+    let mut rig = Rig::new(ModelJob::simple(work, Spread, 1500.0), "");
+    rig.run_until(Stage::Verifying);
+    rig.model().arrival = 6000.0;
+    rig.run(120);
+    assert!(rig.job().changes().iter().all(|it| it.stage != Stage::RolledBack));
+    assert!(rig.model().slots() > 6 && rig.model().peak_lag < 60.0, "{:?}", rig.model().rescales);
+}
+
+#[test]
 fn a_scale_down_that_does_harm_is_undone() {
     let work = Step { cramped_below: 6, ..step("work", 8, 1000.0) };
     let mut rig = Rig::new(ModelJob::simple(work, Spread, 3200.0), "");

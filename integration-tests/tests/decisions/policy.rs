@@ -153,6 +153,17 @@ fn a_ramp_is_climbed_in_fewer_strides_than_by_reacting() {
 }
 
 #[test]
+fn spare_slots_are_kept_while_the_load_climbs_towards_them() {
+    let mut rig = steady("");
+    rig.model().arrival = 500.0;
+    for _ in 0..125 {
+        rig.model().arrival += 10.0;
+        rig.run(1);
+    }
+    assert_eq!((rig.job().hold().clone(), rig.model().slots()), (Hold::LoadIsRising, 4));
+}
+
+#[test]
 fn a_wide_job_whose_load_falls_to_a_few_records_a_window_shrinks_in_one_restart() {
     let job = ModelJob::simple(step("work", 20, 10.0), Spread, 160.0);
     let mut rig = Rig::new(job, "lag_objective = '6s'");

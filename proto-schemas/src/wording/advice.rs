@@ -125,6 +125,7 @@ impl Display for Hold {
                 "Freeing {slots_saved} of its slots is worthwhile once the load has stayed \
                  this low for {needs_calm_for}."
             ),
+            Self::LoadIsRising => write!(f, "No slots are freed while the load rises steadily."),
             Self::LoadWillReturn { expected } => {
                 write!(f, "Freeing slots now would not pay for its restart. {expected}")
             }

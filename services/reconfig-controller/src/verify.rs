@@ -113,7 +113,9 @@ fn fault(change: &Change, diagnosis: &Diagnosis, load: &Load) -> Option<Reason> 
         }
         Motive::Saving => {
             let keeps_up = load.backlog.is_some() && observed >= load.arrival * 0.98;
-            (saturated(false) && !keeps_up && observed < predicted * 0.9)
+            // A load that has risen past the prediction calls for a size of its own, not the old one.
+            let outgrown = rationale.evidence.arrival <= predicted && load.arrival > predicted;
+            (saturated(false) && !outgrown && !keeps_up && observed < predicted * 0.9)
                 .then_some(Reason::FellBehind { predicted, observed })
         }
         Motive::Bounds | Motive::Channels => None,

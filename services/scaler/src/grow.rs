@@ -8,7 +8,7 @@ use crate::model::{Group, Model};
 use crate::plan::Choice;
 
 /// The share of the objective that waiting and restarting may use. The rest is for surprises.
-const USABLE: f64 = 0.8;
+const USABLE: f64 = 0.9;
 /// Catching up never asks for more than this multiple of the arrival rate.
 const MOST_CATCH_UP: f64 = 4.0;
 /// The gain in capacity that is worth a restart when it does not end the overload.

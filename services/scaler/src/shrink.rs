@@ -35,11 +35,11 @@ pub fn consider(model: &Model) -> Result<Choice, Hold> {
     if slots_saved == 0 {
         return Err(Hold::RightSize);
     }
+    if model.learned.samples.steady_rise().is_some() {
+        return Err(Hold::LoadIsRising);
+    }
     let not_yet =
         Hold::RestartCostsMoreThanItSaves { slots_saved, needs_calm_for: calm_needed(slots_saved) };
-    if model.learned.samples.steady_rise().is_some() {
-        return Err(not_yet);
-    }
     let mut saved = slots_saved;
     let lookback = loop {
         let lookback = calm_needed(saved);

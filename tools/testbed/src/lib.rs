@@ -1,6 +1,7 @@
 //! Real NATS, Flink and Tidegate processes on loopback, for the demo, the tests and the benchmarks.
 //! Each ends when its handle is dropped. `make` fetches what they run.
 
+pub mod chart;
 mod crowd;
 pub mod docker;
 mod flink;

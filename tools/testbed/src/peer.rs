@@ -80,6 +80,7 @@ impl Peer {
             vertices.resize(job.operators.len(), Vertex::default());
             if let Some(sizes) = self.decide(&job, &windows, &mut vertices) {
                 client.resize(run_id, &sizes).await?;
+                eprintln!("{}: {self:?} asked to rescale {}", Time::now(), listing.name);
                 vertices.clear();
             }
             windows.pop_front();
@@ -95,8 +96,12 @@ impl Peer {
         let (rules, graph) = (self.rules(), Graph::new(job)?);
         let means = Vec::from_iter((0..vertices.len()).map(|at| self.means(windows, at)));
         let ratios = Vec::from_iter(job.edges.iter().map(|edge| {
+            // Apache's goes by the receiver's count, which hides a rise until the buffers are full.
+            // The workloads' small records take long to fill them, so here the sender's goes first.
+            let has_branches = job.edges.iter().filter(|it| it.from == edge.from).count() > 1;
             let is_only_input = graph.inputs(edge.to).count() == 1;
-            let sent = if is_only_input { means[edge.to].input } else { means[edge.from].output };
+            let by_receiver = has_branches && is_only_input;
+            let sent = if by_receiver { means[edge.to].input } else { means[edge.from].output };
             Some(Ratio(sent / means[edge.from].input)).filter(|it| it.0.is_finite())
         }));
         let arrivals = graph

@@ -1,7 +1,5 @@
 //! Typed values in key-value buckets. Reads go to the stream's leader, so they are never stale.
 
-use std::time::Duration;
-
 use anyhow::{Context, Result};
 use async_nats::HeaderMap;
 use async_nats::jetstream::message::PublishMessage;
@@ -11,11 +9,11 @@ use proto_schemas::wire;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::connection::REQUEST_TIMEOUT;
 use super::{Bucket, Bus, after};
 use crate::telemetry::current_trace;
 
 const WRITE_ID: &str = "Tidegate-Write";
-const FLUSH_PATIENCE: Duration = Duration::from_secs(2);
 
 /// A value, and the revision to name when swapping it.
 pub struct Stored<T> {
@@ -116,7 +114,7 @@ impl Bus {
         stream.purge().filter(bucket.subject(key)).await?;
         self.client.publish(removal_subject(bucket, key), bytes::Bytes::new()).await?;
         // A flush waits for as long as the server is away.
-        Ok(tokio::time::timeout(FLUSH_PATIENCE, self.client.flush()).await??)
+        Ok(tokio::time::timeout(REQUEST_TIMEOUT, self.client.flush()).await??)
     }
 
     pub(crate) async fn keys(&self, bucket: Bucket, pattern: &str) -> Result<Vec<String>> {

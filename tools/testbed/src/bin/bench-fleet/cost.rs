@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use proto_schemas::wire::Message;
 use proto_schemas::{Advice, Event, JournalEntry, Stage, Time, Verdict};
 use service_kit::bus::Bus;
 use service_kit::local_nats::LocalNats;
+use testbed::chart::{Chart, Panel};
 use testbed::{Size, StandIn, Tidegate};
 
 use crate::{USUAL, usage};
@@ -44,11 +45,12 @@ pub async fn cores(processes: &[u32], span: Duration) -> Result<Vec<f64>> {
         .collect())
 }
 
-pub async fn run(fleets: &[usize], minutes: u32) -> Result<()> {
+pub async fn run(fleets: &[usize], minutes: u32) -> Result<Chart> {
     println!(
         "\n| Jobs | Cores in each minute | Of them NATS | Peak MB | Of it NATS | To a verdict, ms: median, p99 | To a journalled proposal | Proposals, applied |"
     );
     println!("|---|---|---|---|---|---|---|---|");
+    let mut rows = Vec::new();
     for &jobs in fleets {
         let flink = StandIn::start(Size { jobs, ..USUAL }).await?;
         flink.churn();
@@ -97,8 +99,20 @@ pub async fn run(fleets: &[usize], minutes: u32) -> Result<()> {
             .take(3)
             .for_each(|it| println!("{it}"));
         tidegate.stop().await?;
+        let most_cores = used.iter().map(|it| it[0] + it[1]).fold(0.0, f64::max);
+        let p99 = quantile(&mut delays.proposals, 0.99).context("nothing was proposed")?;
+        rows.push((format!("{jobs} jobs"), [most_cores, own + nats, p99]));
     }
-    Ok(())
+    let panel = |name, mark, decimals| Panel { name, mark, goal: None, decimals };
+    Ok(Chart {
+        title: "Tidegate and NATS together. Shorter is better. Solid: the goal for 1,000 jobs.",
+        panels: [
+            panel("Cores, in the busiest minute", 1.0, 2),
+            panel("Peak MB", 1000.0, 0),
+            panel("To a proposal: p99, ms", 250.0, 0),
+        ],
+        rows,
+    })
 }
 
 async fn listen(bus: &Bus, delays: &mut Delays) -> Result<()> {
@@ -128,8 +142,11 @@ async fn listen(bus: &Bus, delays: &mut Delays) -> Result<()> {
 }
 
 fn spread(delays: &mut [f64]) -> String {
+    let both = quantile(delays, 0.5).zip(quantile(delays, 0.99));
+    both.map_or("none".into(), |(median, p99)| format!("{median:.0}, {p99:.0}"))
+}
+
+fn quantile(delays: &mut [f64], share: f64) -> Option<f64> {
     delays.sort_by(f64::total_cmp);
-    let at =
-        |share: f64| delays.get(((delays.len() as f64 * share).ceil() as usize).saturating_sub(1));
-    at(0.5).zip(at(0.99)).map_or("none".into(), |(median, p99)| format!("{median:.0}, {p99:.0}"))
+    delays.get(((delays.len() as f64 * share).ceil() as usize).saturating_sub(1)).copied()
 }

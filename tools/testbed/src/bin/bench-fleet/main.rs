@@ -6,6 +6,8 @@ mod month;
 mod replicas;
 mod usage;
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
 use testbed::Size;
@@ -23,6 +25,9 @@ struct Args {
     /// For how long each is measured, after its first minute
     #[arg(long, default_value_t = 4, value_parser = clap::value_parser!(u32).range(1..))]
     minutes: u32,
+    /// Write an SVG chart of their cost here
+    #[arg(long)]
+    chart: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -40,7 +45,10 @@ async fn main() -> Result<()> {
     let args = Args::parse();
     for part in &args.parts {
         match part {
-            Part::Cost => cost::run(&args.jobs, args.minutes).await?,
+            Part::Cost => {
+                let chart = cost::run(&args.jobs, args.minutes).await?;
+                args.chart.iter().try_for_each(|path| chart.write(path))?;
+            }
             Part::Idle => edges::idle().await?,
             Part::Wide => edges::wide().await?,
             Part::Limits => edges::limits().await?,

@@ -1,6 +1,5 @@
 //! `make bench-race`: Tidegate against the `threshold` policy on real Flink, with the same jobs and loads.
 
-mod chart;
 mod pairs;
 mod score;
 
@@ -8,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
-use futures::future::try_join_all;
+use futures::future::{join_all, try_join_all};
 use pairs::{Kind, LEAD_IN, Pair};
 use proto_schemas::{Seconds, Time};
 use score::Outcome;
@@ -76,11 +75,12 @@ async fn main() -> Result<()> {
     let results = (0..).zip(&heats).map(async |(number, (name, pair))| {
         let delay = interval * f64::from(number) + Seconds(rand::random_range(0.0..5.0));
         tokio::time::sleep(delay.duration()).await;
-        heat(name, pair, &clusters).await.context(name.clone())
+        heat(name, pair, &clusters).await.inspect_err(|error| println!("{name}: {error:#}")).ok()
     });
     let mut outcomes = Vec::from_iter(pairs.iter().map(Outcome::new));
-    for (number, audits) in try_join_all(results).await?.iter().enumerate() {
-        outcomes[number % pairs.len()].add(audits);
+    let results = join_all(results).await;
+    for (number, audits) in results.iter().enumerate() {
+        audits.iter().for_each(|audits| outcomes[number % pairs.len()].add(audits));
     }
     if args.journal {
         print!("{}", tidegate.run(&["history", "--limit", "10000"]).await?);
@@ -88,10 +88,11 @@ async fn main() -> Result<()> {
     tidegate.stop().await?;
     try_join_all(clusters.into_iter().map(Flink::stop)).await?;
     println!("{}", score::report(&outcomes));
+    ensure!(results.iter().all(Option::is_some), "some heats failed, and are left out above");
     println!(
         "Every count was exact. The peer is the `threshold` policy, not Apache's own program."
     );
-    args.chart.map_or(Ok(()), |path| Ok(std::fs::write(path, chart::of(&outcomes))?))
+    args.chart.map_or(Ok(()), |path| score::chart(&outcomes).write(&path))
 }
 
 fn read_day(path: &Path) -> Result<Vec<f64>> {
@@ -128,10 +129,11 @@ async fn heat(name: &str, pair: &Pair, clusters: &[Flink]) -> Result<Vec<Audit>>
             Some(peer) => peer.control_until(&flink.url, &job.id, audit).await?,
             None => audit.await?,
         };
+        flink.cancel(&job.id).await?;
         ensure!(audit.is_exact(), "the counts are wrong under {peer:?}: {audit:?}");
-        flink.cancel(&job.id).await.map(|()| audit)
+        Ok(audit)
     });
-    let audits = try_join_all(runs).await?;
+    let audits = Result::<Vec<_>>::from_iter(join_all(runs).await)?;
     let scores =
         audits.iter().map(|it| (it.slot_seconds.round(), it.restarts, it.seconds_over.round()));
     println!("{name}, from {starts}: {:?}", Vec::from_iter(scores));

@@ -3,17 +3,18 @@
 use std::fmt::Write;
 
 use testbed::Audit;
+use testbed::chart::{Chart, Panel};
 
 use crate::pairs::Pair;
 
 const NAMES: [&str; 3] = ["Tidegate", "Peer, tuned", "Peer, fastest"];
-pub const MEASURES: [&str; 3] = ["Slot-seconds", "Rescales", "Seconds over"];
-pub const GOALS: [f64; 3] = [0.75, 0.5, 0.5];
+const MEASURES: [&str; 3] = ["Slot-seconds", "Rescales", "Seconds over"];
+const GOALS: [f64; 3] = [0.75, 0.5, 0.5];
 /// Added before dividing, since the last two can be nil.
 const OFFSETS: [f64; 3] = [0.0, 1.0, 1.0];
 
 pub struct Outcome {
-    pub name: &'static str,
+    name: &'static str,
     objective: f64,
     /// For each contender, the measures of each run.
     runs: [Vec<[f64; 3]>; 3],
@@ -31,6 +32,12 @@ impl Outcome {
         }
     }
 
+    /// As if that run had been the only one.
+    fn only(&self, run: usize) -> Option<Self> {
+        let [own, tuned, fastest] = self.runs.each_ref().map(|runs| runs.get(run).copied());
+        Some(Self { runs: [own?, tuned?, fastest?].map(|it| vec![it]), ..*self })
+    }
+
     fn means(&self, contender: usize) -> [f64; 3] {
         let runs = &self.runs[contender];
         std::array::from_fn(|measure| {
@@ -45,13 +52,13 @@ impl Outcome {
     }
 
     /// Of Tidegate's means to the best peer's.
-    pub fn ratios(&self) -> [f64; 3] {
+    fn ratios(&self) -> [f64; 3] {
         let (own, peer) = (self.means(0), self.means(self.best_peer()));
         std::array::from_fn(|at| (own[at] + OFFSETS[at]) / (peer[at] + OFFSETS[at]))
     }
 }
 
-pub fn geometric_means(outcomes: &[Outcome]) -> [f64; 3] {
+fn geometric_means(outcomes: &[Outcome]) -> [f64; 3] {
     let mean = |at: usize| {
         outcomes.iter().map(|it| it.ratios()[at].ln()).sum::<f64>() / outcomes.len() as f64
     };
@@ -80,12 +87,31 @@ pub fn report(outcomes: &[Outcome]) -> String {
     for ((measure, ratio), goal) in MEASURES.iter().zip(geometric_means(outcomes)).zip(GOALS) {
         let _ = write!(text, "\n{measure}: {ratio:.2} of the best peer's; the goal is {goal}.");
     }
+    let alone = |run| Option::<Vec<_>>::from_iter(outcomes.iter().map(|it| it.only(run)));
+    for (run, outcomes) in (0..outcomes[0].runs[0].len()).map_while(alone).enumerate() {
+        let _ = write!(text, "\nRun {} alone: {:.2?}", run + 1, geometric_means(&outcomes));
+    }
     let lost =
         outcomes.iter().filter(|it| it.ratios().iter().filter(|ratio| **ratio > 1.0).count() >= 2);
     text + &format!(
         "\nWorse on two of the three: {:?}; the goal is none.\n",
         Vec::from_iter(lost.map(|it| it.name))
     )
+}
+
+pub fn chart(outcomes: &[Outcome]) -> Chart {
+    let rows = outcomes.iter().map(|it| (it.name.into(), it.ratios()));
+    Chart {
+        title: "Tidegate as a multiple of the peer's best configuration. Shorter is better. \
+                Solid: the peer. Dashed: the goal for the mean.",
+        panels: [0, 1, 2].map(|at| Panel {
+            name: MEASURES[at],
+            mark: 1.0,
+            goal: Some(GOALS[at]),
+            decimals: 2,
+        }),
+        rows: rows.chain([("geometric mean".into(), geometric_means(outcomes))]).collect(),
+    }
 }
 
 #[cfg(test)]
