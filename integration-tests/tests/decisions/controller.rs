@@ -234,6 +234,16 @@ fn a_load_that_outgrows_a_scale_down_gets_a_size_of_its_own_and_no_rollback() {
 }
 
 #[test]
+fn a_scale_up_that_gains_little_but_ends_the_overload_is_kept() {
+    let work = Step { ceiling: 4120.0, ..step("work", 4, 1000.0) };
+    let mut rig = Rig::new(ModelJob::simple(work, Spread, 4100.0), "");
+    let id = rig.run_until(Stage::Verifying).id;
+    rig.run(60);
+    assert!(rig.model().backlog > 0.0, "it is still flat out");
+    assert_eq!(rig.job().first_in(Stage::Done).id, id);
+}
+
+#[test]
 fn a_scale_down_that_does_harm_is_undone() {
     let work = Step { cramped_below: 6, ..step("work", 8, 1000.0) };
     let mut rig = Rig::new(ModelJob::simple(work, Spread, 3200.0), "");

@@ -36,6 +36,15 @@ fn a_burst_that_drains_within_the_objective_needs_no_restart() {
 }
 
 #[test]
+fn a_restart_that_has_never_been_measured_is_left_a_third_of_the_objective() {
+    let mut rig = steady("");
+    rig.model().arrival = 6000.0;
+    rig.run_until(Stage::Applying);
+    let committed = rig.model().backlog / rig.model().capacity();
+    assert!(committed <= 60.0 - 20.0, "{committed}");
+}
+
+#[test]
 fn a_large_step_is_decided_sooner_than_a_small_drift() {
     let seconds_to_act = |arrival| {
         let mut rig = steady("");

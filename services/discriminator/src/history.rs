@@ -12,6 +12,7 @@ use crate::factors;
 use crate::instances::{sums, true_rate};
 use crate::lag::Arrivals;
 use crate::plateau::{Pace, Plateau};
+use crate::queue::{self, Queue};
 use crate::read_limit::ReadLimit;
 use crate::readers::{Readers, backlog_of};
 use crate::selectivity::{Selectivity, edge_rates};
@@ -42,6 +43,7 @@ struct Incarnation {
     identity: (String, u32, Vec<u32>),
     tallies: Vec<Tally>,
     readers: Vec<Readers>,
+    queues: Vec<Queue>,
     /// The version of each operator's routing.
     routings: Vec<u64>,
 }
@@ -69,12 +71,13 @@ impl History {
             Metrics::Measured(window) => window,
             Metrics::Missing(gap) => return Some(Err(gap.clone())),
         };
-        let Some(graph) = Graph::new(&snapshot.job).filter(|_| window.describes(&snapshot.job))
-        else {
-            return Some(Err(Gap::Unreadable {
-                error: "its graph or its metrics make no sense".into(),
-            }));
+        let unreadable = |error: &str| Some(Err(Gap::Unreadable { error: error.into() }));
+        let Some(graph) = Graph::new(&snapshot.job) else {
+            return unreadable("its graph has a cycle, a dangling edge or an impossible size");
         };
+        if !window.describes(&snapshot.job) {
+            return unreadable("its metrics are impossible, or do not match its instances");
+        }
         self.fit_to(&snapshot.job);
         let observed = self.measure(policy, &graph, window, snapshot.at);
         self.measured_to = snapshot.at;
@@ -99,6 +102,7 @@ impl History {
             self.incarnation = Incarnation { identity, ..Incarnation::default() };
             self.incarnation.tallies.resize_with(operators, Tally::default);
             self.incarnation.readers.resize_with(operators, Readers::default);
+            self.incarnation.queues.resize_with(operators, Queue::default);
             self.incarnation.routings.resize(operators, 0);
         }
         for (index, operator) in job.operators.iter().enumerate() {
@@ -180,11 +184,12 @@ impl History {
         let (tally, readers) =
             (&mut self.incarnation.tallies[index], &mut self.incarnation.readers[index]);
         readers.add(instances, window.length);
-        let sums = sums(instances, window.length, jam_below, readers);
+        let mut sums = sums(instances, window.length, jam_below, readers);
         let (held_back, count) = (sums.held_back, instances.input.len());
         let backpressured = sums.backpressured / sums.span;
         let all_busy = sums.useful.iter().sum::<f64>() >= 0.85 * sums.span * count as f64;
         let demand = RecordsPerSec(sums.offered.iter().sum::<f64>() / sums.span);
+        self.incarnation.queues[index].book(instances.queued, &mut sums);
         tally.add(sums);
         self.read_limits[index].add(instances, window.length, held_back, now);
 
@@ -234,12 +239,17 @@ impl History {
             } else {
                 let filled_at =
                     own.input.max(graph.inputs(index).map(|(edge, _)| sent[edge]).sum());
-                let wait = queued[index].and_then(|records| filled_at.time_for(records as f64));
+                let wait = queue::wait(
+                    queued[index].unwrap_or(0),
+                    filled_at,
+                    &own.spread,
+                    graph.job.operators[index].parallelism,
+                );
                 graph
                     .inputs(index)
                     .map(|(_, edge)| lags[edge.from])
                     .fold(Seconds::ZERO, Seconds::max)
-                    + wait.unwrap_or_default()
+                    + wait
             };
         }
         let known = operators.iter().any(|operator| operator.backlog.is_some());

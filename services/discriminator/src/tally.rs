@@ -17,6 +17,8 @@ const LONGEST_UNBOOKED: f64 = 5.0;
 pub const FLOWING: f64 = 5.0;
 /// With fewer than this, they mislead even over three windows.
 const TRICKLE: f64 = 2.0;
+/// The busy share from which an instance works flat out.
+pub const FLAT_OUT: f64 = 0.9;
 
 /// Each column has a value for each instance. Times are in seconds.
 #[derive(Clone, Default)]
@@ -149,7 +151,7 @@ impl Tally {
                     && (new.likely - old.likely).0.abs() > 0.1 * old.likely.0 + 2.0 * new.error.0
             });
         let ((new_top, noise), (old_top, _)) = (recent.top_share(), self.long.top_share());
-        cost_moved || (new_top - old_top).abs() > 0.2 * old_top + 4.0 * noise
+        cost_moved || new_top > 0.0 && (new_top - old_top).abs() > 0.2 * old_top + 4.0 * noise
     }
 
     pub fn service_time(&self) -> Option<ServiceTime> {
@@ -184,7 +186,7 @@ impl Tally {
         let Some(latest) = self.recent.back() else { return false };
         (0..latest.useful.len()).any(|instance| {
             let for_long = self.long.useful[instance] - LONGEST_UNBOOKED > 0.7 * self.long.span;
-            latest.useful[instance] >= 0.9 * latest.span
+            latest.useful[instance] >= FLAT_OUT * latest.span
                 && (latest.records[instance] >= FLOWING || for_long)
         })
     }

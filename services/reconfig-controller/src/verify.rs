@@ -108,7 +108,9 @@ fn fault(change: &Change, diagnosis: &Diagnosis, load: &Load) -> Option<Reason> 
     match rationale.motive {
         Motive::Objective | Motive::Headroom | Motive::Forecast => {
             let least_gain = (before * 0.1).min((predicted - before) / 4.0);
-            (saturated(true) && observed < before + least_gain)
+            let arrival = rationale.evidence.arrival;
+            let ended_the_overload = before < arrival && observed >= arrival;
+            (saturated(true) && !ended_the_overload && observed < before + least_gain)
                 .then_some(Reason::BoughtNothing { before, after: observed })
         }
         Motive::Saving => {

@@ -53,7 +53,8 @@ fn urgency(model: &Model) -> Result<(), Hold> {
             Err(Hold::AwaitingEvidence)
         };
     };
-    let acts_at = (objective * USABLE - model.restart_time()).max(objective / 4.0);
+    let reserve = model.learned.restarts.reserve(model.job, objective);
+    let acts_at = (objective * USABLE - reserve).max(objective / 4.0);
     // The newest record will wait for the whole backlog, even if nothing more arrives.
     let capacity = model.capacity(&model.job.parallelism()).unwrap_or_default();
     let committed =

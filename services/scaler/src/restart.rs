@@ -46,6 +46,12 @@ impl Restarts {
         })
     }
 
+    /// What to keep of the objective for a restart. A start from nothing tells little about one that
+    /// restores state, so until one has been measured this is at least a quarter.
+    pub fn reserve(&self, job: &Job, objective: Seconds) -> Seconds {
+        self.measured.unwrap_or(self.time(job).max(objective / 4.0))
+    }
+
     /// Of going from one count of slots to another, in slot-seconds.
     pub fn price(&self, job: &Job, from: u32, to: u32, objective: Seconds) -> Seconds {
         let time = self.downtime(job);
