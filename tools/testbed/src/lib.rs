@@ -1,6 +1,7 @@
 //! Real NATS, Flink and Tidegate processes on loopback, for the demo, the tests and the benchmarks.
 //! Each ends when its handle is dropped. `make` fetches what they run.
 
+mod audit;
 pub mod chart;
 mod crowd;
 pub mod docker;
@@ -19,6 +20,7 @@ use std::time::{Duration, Instant};
 
 pub use self::flink::{Flink, Setup};
 use anyhow::{Context, Result, bail, ensure};
+pub use audit::{Audit, SkewAudit, Submitted};
 pub use crowd::crowded_broker;
 pub use kafka::{Kafka, KafkaSetup, kafka_client};
 pub use peer::Peer;
@@ -29,7 +31,7 @@ pub use stand_in::{Size, StandIn};
 pub use storm::{Storm, StormAudit};
 pub use tidegate::Tidegate;
 pub use tier_load::TierLoad;
-pub use workload::{Audit, SkewAudit, Submitted, Workload};
+pub use workload::Workload;
 
 /// A file or folder of the checkout that `make` produces.
 pub fn fetched(relative: &str) -> Result<PathBuf> {

@@ -132,10 +132,8 @@ fn apply(settings: &mut Table, setting: &Override, named: &Named) -> Result<()> 
             (_, Some((engine @ ("kafka" | "storm"), key))) => {
                 let name = if engine == "kafka" { &named.kafka } else { &named.storm };
                 let name = name.as_deref().with_context(|| {
-                format!(
-                    "it applies to the cluster in --{engine} or its variable, and neither is set"
-                )
-            })?;
+                    format!("it applies to --{engine} or its variable, and neither is set")
+                })?;
                 (vec![vec![engine, name]], key)
             }
             (_, Some((name @ ("nats" | "energy" | "console" | "webhook"), key))) => {
@@ -173,38 +171,7 @@ fn resolve(mut settings: Table) -> Result<Config> {
     }
     let file: Config =
         settings.try_into().map_err(|error: toml::de::Error| anyhow!("{}", error.message()))?;
-    ensure!(
-        file.defaults.operators.is_empty(),
-        "`operators` belongs to one job: write [jobs.NAME.operators.OPERATOR]"
-    );
-    file.defaults.check().map_err(|rule| anyhow!(rule))?;
-    for (name, policy) in &file.jobs {
-        policy.check().map_err(|rule| anyhow!("in [jobs.{name:?}], {rule}"))?;
-    }
-    for (name, kafka) in &file.kafka {
-        kafka.check().map_err(|rule| anyhow!("in [kafka.{name:?}], {rule}"))?;
-        ensure!(!file.clusters.contains_key(name), "a Flink and a Kafka cluster are both {name:?}");
-    }
-    for (name, storm) in &file.storm {
-        storm.check(name).map_err(|rule| anyhow!("in [storm.{name:?}], {rule}"))?;
-        let taken = file.clusters.contains_key(name) || file.kafka.contains_key(name);
-        ensure!(!taken, "a Storm cluster and another are both {name:?}");
-    }
-    for (name, pool) in &file.pools {
-        pool.check().map_err(|rule| anyhow!("in [pools.{name:?}], {rule}"))?;
-        let flink = file.clusters.get(name);
-        ensure!(
-            flink.is_some() || file.storm.contains_key(name),
-            "[pools.{name:?}] needs [clusters.{name:?}] or [storm.{name:?}]"
-        );
-        ensure!(
-            flink.is_none_or(|it| it.max_slots.is_none()),
-            "the cluster {name:?} has a pool, so it takes no `max_slots`"
-        );
-    }
-    file.console.check().map_err(|rule| anyhow!("in [console], {rule}"))?;
-    file.webhook.check().map_err(|rule| anyhow!("in [webhook], {rule}"))?;
-    file.energy.check().map_err(|rule| anyhow!("in [energy], {rule}"))?;
+    file.check()?;
     Ok(file)
 }
 

@@ -14,6 +14,7 @@ use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
+use anyhow::{Result, anyhow, ensure};
 pub use console::{Console, Notice, Webhook};
 pub use endpoints::{Cluster, Endpoint, Nats};
 pub use energy::{Curve, Energy, Host};
@@ -65,6 +66,45 @@ impl Config {
         let of_pool = self.pools.get(&target.cluster).filter(|_| target.is_nodes());
         let of_kafka = self.kafka.get(&target.cluster).and_then(|it| it.mode);
         of_kafka.or(of_pool.and_then(|it| it.mode)).unwrap_or(self.policy(target).mode)
+    }
+
+    fn check(&self) -> Result<()> {
+        ensure!(
+            self.defaults.operators.is_empty(),
+            "`operators` belongs to one job: write [jobs.NAME.operators.OPERATOR]"
+        );
+        self.defaults.check().map_err(|rule| anyhow!(rule))?;
+        for (name, policy) in &self.jobs {
+            policy.check().map_err(|rule| anyhow!("in [jobs.{name:?}], {rule}"))?;
+        }
+        for (name, kafka) in &self.kafka {
+            kafka.check().map_err(|rule| anyhow!("in [kafka.{name:?}], {rule}"))?;
+            ensure!(
+                !self.clusters.contains_key(name),
+                "a Flink and a Kafka cluster are both {name:?}"
+            );
+        }
+        for (name, storm) in &self.storm {
+            storm.check(name).map_err(|rule| anyhow!("in [storm.{name:?}], {rule}"))?;
+            let taken = self.clusters.contains_key(name) || self.kafka.contains_key(name);
+            ensure!(!taken, "a Storm cluster and another are both {name:?}");
+        }
+        for (name, pool) in &self.pools {
+            pool.check().map_err(|rule| anyhow!("in [pools.{name:?}], {rule}"))?;
+            let flink = self.clusters.get(name);
+            ensure!(
+                flink.is_some() || self.storm.contains_key(name),
+                "[pools.{name:?}] needs [clusters.{name:?}] or [storm.{name:?}]"
+            );
+            ensure!(
+                flink.is_none_or(|it| it.max_slots.is_none()),
+                "the cluster {name:?} has a pool, so it takes no `max_slots`"
+            );
+        }
+        self.console.check().map_err(|rule| anyhow!("in [console], {rule}"))?;
+        self.webhook.check().map_err(|rule| anyhow!("in [webhook], {rule}"))?;
+        self.energy.check().map_err(|rule| anyhow!("in [energy], {rule}"))?;
+        Ok(())
     }
 }
 
