@@ -41,6 +41,7 @@ impl Standing {
             let policy = config.policy(&target);
             let site = Site { storm, energy: &config.energy, spread: policy.spread };
             let planned = match (Problem::new(site, snapshot, at), &ahead) {
+                _ if policy.placer == PlacerKind::Off => Err(Stay::Off),
                 (_, Some(other)) if *other != target => {
                     Err(Stay::Queued { behind: other.name.clone() })
                 }
@@ -77,9 +78,6 @@ fn plan(
     let stay = Stay::NotWorthTheRestart { now: now.footprint() };
     let (overloaded, left) =
         (now.is_overloaded(), site.storm.window * SETTLE_WINDOWS - layout.up_for);
-    if kind == PlacerKind::Off {
-        return Err(Stay::Off);
-    }
     if left.0 > 0.0 && (!overloaded || layout.up_for < site.storm.window * 2.0) {
         return Err(Stay::Settling { left });
     }

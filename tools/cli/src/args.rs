@@ -101,7 +101,7 @@ pub enum Command {
     Pause {
         target: Option<String>,
         /// Resume after this long, such as 2h
-        #[arg(long = "for", value_name = "SPAN", value_parser = parse_span)]
+        #[arg(long = "for", value_name = "SPAN", value_parser = parse_pause)]
         span: Option<Seconds>,
     },
     /// End the pause of one job, or the pause of all
@@ -196,6 +196,12 @@ impl Args {
     }
 }
 
+/// A pause of no length would only end the one that it replaces.
+fn parse_pause(text: &str) -> Result<Seconds, String> {
+    let span = Some(parse_span(text)?).filter(|span| *span > Seconds::ZERO);
+    span.ok_or("a pause must last longer than that; `tidegate resume` ends one".into())
+}
+
 pub fn completions(shell: Shell) -> Result<String> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Args::command(), "tidegate", &mut script);
@@ -220,5 +226,11 @@ mod tests {
     #[test]
     fn every_command_has_examples_that_parse() {
         check_examples(&Args::command());
+    }
+
+    #[test]
+    fn a_pause_of_no_length_is_malformed() {
+        let parses = |span| Args::try_parse_from(["tidegate", "pause", "--for", span]).is_ok();
+        assert_eq!(["0s", "1s"].map(parses), [false, true]);
     }
 }

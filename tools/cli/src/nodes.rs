@@ -2,7 +2,9 @@
 
 use anyhow::Result;
 use fleet::NodesView;
-use proto_schemas::{Draw, Node, NodeSnapshot, PlaceAdvice, Record, Stay, Wait, cluster_key};
+use proto_schemas::{
+    Draw, Node, NodeSnapshot, PlaceAdvice, Record, Stay, Time, Wait, cluster_key, is_stale,
+};
 use serde_json::{Value, json};
 use service_kit::bus::Bus;
 
@@ -86,6 +88,8 @@ pub async fn explain(
     );
     let drawn = draw.as_ref().map(|it| format!("{} ({})", it.watts, it.basis));
     text.push(format!("{}: {}", view.target, drawn.as_deref().unwrap_or("its power is not known")));
+    let stale = snapshot.as_ref().filter(|it| is_stale(it.at, it.period, Time::now()));
+    text.extend(stale.map(|it| format!("As of {}; nothing is changed on stale metrics.", it.at)));
     text.extend(snapshot.as_ref().map(table));
     text.extend(placement(&view.record, view.advice.as_ref()));
     text.extend(

@@ -25,7 +25,13 @@ public final class Envelope {
   /** The body. Bytes that are no envelope may also raise msgpack's unchecked exceptions. */
   public static Value open(byte[] bytes) throws IOException {
     try (MessageUnpacker unpacker = MessagePack.newDefaultUnpacker(bytes)) {
-      return field(unpacker.unpackValue(), "body");
+      Value envelope = unpacker.unpackValue();
+      long format = field(envelope, "format").asIntegerValue().asLong();
+      if (format != FORMAT) {
+        throw new IOException(
+            "a message has format " + format + ", and this jar reads " + FORMAT + ": upgrade it");
+      }
+      return field(envelope, "body");
     }
   }
 }

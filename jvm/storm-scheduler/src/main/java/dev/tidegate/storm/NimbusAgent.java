@@ -153,6 +153,10 @@ final class NimbusAgent {
     }
     try (NimbusClient client = NimbusClient.Builder.withConf(conf).build()) {
       client.getClient().rebalance(topology.getName(), options);
+    } catch (TException | RuntimeException e) {
+      // Or it would steer the next rebalance, whoever asks for that.
+      plans.remove(id);
+      throw e;
     }
     requested.put(id, executors);
   }
