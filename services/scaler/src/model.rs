@@ -19,8 +19,6 @@ const THROTTLED_GUESS: f64 = 2.0;
 const ROOMY: f64 = 0.5;
 /// Past a hot key, instances are added only until the operator is within this of its best.
 const HOT_KEY_SLACK: f64 = 1.2;
-/// Or within this of the target, since the last of its headroom takes the most slots.
-const HOT_KEY_TOLERANCE: f64 = 1.1;
 const FIRST_RETRY: Seconds = Seconds(600.0);
 const LONGEST_RETRY: Seconds = Seconds(1800.0);
 
@@ -237,8 +235,7 @@ impl<'a> Model<'a> {
                 let best = (group.least..=*group.range.end())
                     .map(|parallelism| at(parallelism).1)
                     .fold(f64::INFINITY, f64::min);
-                let past_a_hot_key = (target * HOT_KEY_TOLERANCE).max(best * HOT_KEY_SLACK);
-                first_within(if hot { past_a_hot_key } else { target.max(best) })
+                first_within(target.max(if hot { best * HOT_KEY_SLACK } else { best }))
             })
             .unwrap_or_else(|| at(group.base))
     }

@@ -28,7 +28,7 @@ struct Args {
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..))]
     runs: u8,
     /// How many pairs run at a time; four saturate two cores
-    #[arg(long, default_value_t = 2, value_parser = clap::value_parser!(u8).range(1..))]
+    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..))]
     at_once: u8,
     /// Only these pairs
     #[arg(long, value_delimiter = ',')]
