@@ -19,9 +19,12 @@ pub async fn run() -> Result<()> {
     let services =
         fleet::SERVICES.into_iter().chain([fleet::CONSOLE]).filter(|it| *it != tier_manager::NAME);
     let services = Vec::from_iter(services);
-    let one = cores(&services, 1, CLUSTERS).await?;
-    let two = cores(&services, 2, CLUSTERS).await?;
-    let half = cores(&services, 1, CLUSTERS / 2).await?;
+    // Side by side, since the CPU that the same work takes drifts with the machine's load.
+    let (one, two, half) = futures::try_join!(
+        cores(&services, 1, CLUSTERS),
+        cores(&services, 2, CLUSTERS),
+        cores(&services, 1, CLUSTERS / 2)
+    )?;
     println!(
         "\n| Service | One replica, % of a core | Each of two, as a share of that | One with half the fleet |\n|---|---|---|---|"
     );
