@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 const MOST_POINTS: usize = 16;
 /// Until then an estimate can be far too low, from idle time that the engine booked late.
 const SETTLED: Seconds = Seconds(10.0);
+/// The error of a point. That of two must not add up to what is taken for a loss of efficiency.
+const PRECISE: f64 = 0.03;
 /// After this long at one size, a change in cost is a change in the work, and holds at all sizes.
 const WARM: Seconds = Seconds(90.0);
 
@@ -30,7 +32,7 @@ impl Curve {
         }
         self.capped = load.ceiling.is_some();
         let Some(service) =
-            load.service_time.filter(|service| service.is_within(0.1) && up_for >= SETTLED)
+            load.service_time.filter(|service| service.is_within(PRECISE) && up_for >= SETTLED)
         else {
             return;
         };
@@ -127,6 +129,17 @@ mod tests {
             visit(&mut curve, parallelism, 2.0, 600.0);
         }
         assert_eq!(curve.predict(taking(2.0), 3, 40), taking(2.0));
+    }
+
+    #[test]
+    fn a_vague_low_estimate_does_not_make_larger_sizes_look_slower() {
+        let mut curve = Curve::default();
+        let vague = ServiceTime { likely: Seconds(0.0018), error: Seconds(0.00017) };
+        let load = OperatorLoad { service_time: Some(vague), ..OperatorLoad::default() };
+        curve.add(2, &load, SETTLED);
+        visit(&mut curve, 2, 2.0, 30.0);
+        visit(&mut curve, 6, 2.0, 30.0);
+        assert_eq!(curve.predict(taking(2.0), 6, 20), taking(2.0));
     }
 
     #[test]
