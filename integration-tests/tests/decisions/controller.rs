@@ -244,6 +244,17 @@ fn a_scale_up_that_gains_little_but_ends_the_overload_is_kept() {
 }
 
 #[test]
+fn a_selectivity_that_settles_does_not_pass_for_a_gain() {
+    let work = Step { ceiling: 2000.0, ..step("work", 2, 1000.0) };
+    let mut rig = Rig::new(ModelJob::simple(work, Spread, 5000.0), "");
+    rig.model().steps[1].input = Some((0, Spread, 2.0));
+    let id = rig.run_until(Stage::Applying).id;
+    rig.model().steps[1].input = Some((0, Spread, 1.0));
+    rig.run(120);
+    assert_eq!(rig.job().first_in(Stage::RolledBack).id, id);
+}
+
+#[test]
 fn a_scale_down_that_does_harm_is_undone() {
     let work = Step { cramped_below: 6, ..step("work", 8, 1000.0) };
     let mut rig = Rig::new(ModelJob::simple(work, Spread, 3200.0), "");

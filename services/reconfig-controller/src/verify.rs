@@ -1,7 +1,8 @@
 //! Comparing a change with its prediction, and undoing one that did harm or bought nothing.
 
 use proto_schemas::{
-    Change, Diagnosis, Effect, KeyMethod, Load, Motive, Origin, Reason, Seconds, Stage, Time, Trial,
+    Cause, Change, Diagnosis, Effect, KeyMethod, Load, Motive, Origin, Reason, RecordsPerSec,
+    Seconds, Stage, Time, Trial,
 };
 use service_kit::config::Policy;
 
@@ -107,6 +108,9 @@ fn fault(change: &Change, diagnosis: &Diagnosis, load: &Load) -> Option<Reason> 
     };
     match rationale.motive {
         Motive::Objective | Motive::Headroom | Motive::Forecast => {
+            let restated = capacity_before(&rationale.evidence.cause, diagnosis, load);
+            let correction = restated.and_then(|it| it.over(before)).unwrap_or(1.0);
+            let (before, predicted) = (before * correction, predicted * correction);
             let least_gain = (before * 0.1).min((predicted - before) / 4.0);
             let arrival = rationale.evidence.arrival;
             let ended_the_overload = before < arrival && observed >= arrival;
@@ -122,4 +126,14 @@ fn fault(change: &Change, diagnosis: &Diagnosis, load: &Load) -> Option<Reason> 
         }
         Motive::Bounds | Motive::Channels => None,
     }
+}
+
+/// What the short operator could do, in source records at the present selectivity. That of a job's
+/// first windows can be far out, and would pass for a gain as it settles.
+fn capacity_before(cause: &Cause, diagnosis: &Diagnosis, load: &Load) -> Option<RecordsPerSec> {
+    let Cause::ShortOfCapacity { operator, capacity, .. } = cause else { return None };
+    let operators = diagnosis.job.operators.iter().zip(&load.operators);
+    let mut named = operators.filter(|(it, _)| it.name == *operator);
+    let (_, own) = named.next().filter(|_| named.next().is_none())?;
+    Some(*capacity * load.arrival.over(own.demand)?)
 }
