@@ -1,5 +1,4 @@
-//! How two replicas of each service divide its work, beside one that does all of it and one that has
-//! half as much.
+//! How two replicas of each service divide its work, beside one that does all of it.
 
 use std::time::Duration;
 
@@ -11,7 +10,7 @@ use testbed::{Size, StandIn, Tidegate};
 use crate::{USUAL, cost};
 
 /// The placer and the energy-accountant divide clusters, and the others jobs.
-const CLUSTERS: usize = 24;
+const CLUSTERS: usize = 25;
 const JOBS_OF_A_CLUSTER: usize = 16;
 
 pub async fn run() -> Result<()> {
@@ -19,24 +18,23 @@ pub async fn run() -> Result<()> {
     let services =
         fleet::SERVICES.into_iter().chain([fleet::CONSOLE]).filter(|it| *it != tier_manager::NAME);
     let services = Vec::from_iter(services);
-    // Side by side, since the CPU that the same work takes drifts with the machine's load.
-    let (one, two, half) = futures::try_join!(
-        cores(&services, 1, CLUSTERS),
-        cores(&services, 2, CLUSTERS),
-        cores(&services, 1, CLUSTERS / 2)
-    )?;
+    let (one, two) = futures::try_join!(cores(&services, 1), cores(&services, 2))?;
     println!(
-        "\n| Service | One replica, % of a core | Each of two, as a share of that | One with half the fleet |\n|---|---|---|---|"
+        "\n| Service | One replica, % of a core | Each of two | As shares of the one |\n|---|---|---|---|"
     );
-    for (at, (service, alone)) in services.iter().zip(one).enumerate() {
-        let [first, second, half] = [two[2 * at], two[2 * at + 1], half[at]].map(|it| it / alone);
-        println!("| `{service}` | {:.2} | {first:.2}, {second:.2} | {half:.2} |", 100.0 * alone);
+    for ((service, one), two) in services.iter().zip(one).zip(two.chunks(2)) {
+        let [alone, first, second] = [one, two[0], two[1]].map(|it| 100.0 * it);
+        println!(
+            "| `{service}` | {alone:.2} | {first:.2}, {second:.2} | {:.2}, {:.2} |",
+            first / alone,
+            second / alone
+        );
     }
     Ok(())
 }
 
-async fn cores(services: &[&str], replicas: usize, clusters: usize) -> Result<Vec<f64>> {
-    let clusters = (0..clusters).map(|_| StandIn::start(Size { jobs: JOBS_OF_A_CLUSTER, ..USUAL }));
+async fn cores(services: &[&str], replicas: usize) -> Result<Vec<f64>> {
+    let clusters = (0..CLUSTERS).map(|_| StandIn::start(Size { jobs: JOBS_OF_A_CLUSTER, ..USUAL }));
     let clusters = try_join_all(clusters).await?;
     clusters.iter().for_each(StandIn::churn);
     let sections = clusters
