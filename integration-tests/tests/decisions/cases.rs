@@ -35,6 +35,22 @@ fn incomplete_counters_are_held_on_and_kept_out_of_all_learning() {
 }
 
 #[test]
+fn a_first_window_whose_counters_were_read_apart_does_not_inflate_later_demand() {
+    let mut rig = Rig::new(ModelJob::simple(step("work", 10, 1000.0), Spread, 2000.0), "");
+    let demand = |rig: &mut Rig| {
+        Some(rig.job().diagnosis.as_ref()?.load.as_ref()?.operators[1].demand.0.round())
+    };
+    rig.model().steps[1].input = Some((0, Spread, 4.0));
+    while demand(&mut rig).is_none() {
+        rig.run(1);
+    }
+    assert_eq!(demand(&mut rig), Some(8000.0));
+    rig.model().steps[1].input = Some((0, Spread, 1.0));
+    rig.run(rig.period);
+    assert_eq!(demand(&mut rig), Some(2000.0));
+}
+
+#[test]
 fn a_busy_consumer_behind_a_silent_window_is_not_shrunk() {
     let steps = vec![
         step("source", 1, 1e6),

@@ -3,7 +3,8 @@
 use dataflow::Graph;
 use dataflow::pressure::strain;
 use proto_schemas::{
-    Cause, Gap, Job, Load, Metrics, OperatorLoad, RecordsPerSec, Seconds, Snapshot, Time, Window,
+    Cause, Gap, Job, Load, Metrics, OperatorLoad, Ratio, RecordsPerSec, Seconds, Snapshot, Time,
+    Window,
 };
 use serde::{Deserialize, Serialize};
 use service_kit::config::Policy;
@@ -46,6 +47,7 @@ struct Incarnation {
     queues: Vec<Queue>,
     /// The version of each operator's routing.
     routings: Vec<u64>,
+    is_measured: bool,
 }
 
 /// A job's load, with what only the instances' own figures can tell.
@@ -132,10 +134,7 @@ impl History {
         let output: Vec<_> =
             window.operators.iter().map(|it| it.output.iter().copied().sum()).collect();
         let sent = edge_rates(graph, &input, &output);
-        for ((selectivity, edge), sent) in self.selectivity.iter_mut().zip(&job.edges).zip(&sent) {
-            selectivity.add(*sent, input[edge.from], window.length);
-        }
-        let selectivity: Vec<_> = self.selectivity.iter().map(Selectivity::ratio).collect();
+        let selectivity = self.selectivity(job, &input, &sent, window.length);
         let demand = graph.demand(|source| operators[source].demand, &selectivity);
         let threshold = factors::partitioning_time(job, &operators)
             .map(|time| time * policy.partition_coefficient);
@@ -169,6 +168,27 @@ impl History {
             Load { window: window.length, lag, selectivity, ..Load::default() },
         );
         Observed { load, stuck: self.stuck(job, window), slow_nodes: self.slow_nodes(job, window) }
+    }
+
+    /// Counters are not all read at one instant. The error cancels from one window to the next,
+    /// except that of a start's first reading, when sources read in a burst. So the first window is
+    /// used once and not kept.
+    fn selectivity(
+        &mut self,
+        job: &Job,
+        input: &[RecordsPerSec],
+        sent: &[RecordsPerSec],
+        window: Seconds,
+    ) -> Vec<Option<Ratio>> {
+        let mut edges = self.selectivity.clone();
+        for ((selectivity, edge), sent) in edges.iter_mut().zip(&job.edges).zip(sent) {
+            selectivity.add(*sent, input[edge.from], window);
+        }
+        let ratios = edges.iter().map(Selectivity::ratio).collect();
+        if std::mem::replace(&mut self.incarnation.is_measured, true) {
+            self.selectivity = edges;
+        }
+        ratios
     }
 
     /// For a source, `demand` is what arrived. The other operators' demand follows from that.

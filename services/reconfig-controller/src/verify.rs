@@ -128,8 +128,8 @@ fn fault(change: &Change, diagnosis: &Diagnosis, load: &Load) -> Option<Reason> 
     }
 }
 
-/// What the short operator could do, in source records at the present selectivity. That of a job's
-/// first windows can be far out, and would pass for a gain as it settles.
+/// What the short operator could do, in source records at the present selectivity. One that has
+/// fallen since the change was proposed would otherwise pass for a gain.
 fn capacity_before(cause: &Cause, diagnosis: &Diagnosis, load: &Load) -> Option<RecordsPerSec> {
     let Cause::ShortOfCapacity { operator, capacity, .. } = cause else { return None };
     let operators = diagnosis.job.operators.iter().zip(&load.operators);
