@@ -1,4 +1,4 @@
-//! How two replicas of each service divide its work, beside one that does all of it.
+//! How two replicas of each service divide its work, against one that does all of it.
 
 use std::time::Duration;
 
@@ -11,14 +11,14 @@ use crate::{USUAL, cost};
 
 /// The placer and the energy-accountant divide clusters, and the others jobs.
 const CLUSTERS: usize = 25;
-const JOBS_OF_A_CLUSTER: usize = 16;
+const JOBS_OF_A_CLUSTER: usize = 40;
 
 pub async fn run() -> Result<()> {
     // Without a broker, the tier-manager has no work to divide.
     let services =
         fleet::SERVICES.into_iter().chain([fleet::CONSOLE]).filter(|it| *it != tier_manager::NAME);
     let services = Vec::from_iter(services);
-    let (one, two) = futures::try_join!(cores(&services, 1), cores(&services, 2))?;
+    let (one, two) = (cores(&services, 1).await?, cores(&services, 2).await?);
     println!(
         "\n| Service | One replica, % of a core | Each of two | As shares of the one |\n|---|---|---|---|"
     );
