@@ -2,10 +2,10 @@
 
 use anyhow::{Context, Result};
 use integration_tests::certificates::Certificates;
+use integration_tests::says;
 use testbed::{Kafka, KafkaSetup, Tidegate, TierLoad};
 
 use super::{on_ssd, settings, settles};
-use integration_tests::says;
 
 const SECURED: &str = "\
 listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SECURE:SASL_SSL

@@ -1,13 +1,12 @@
 //! Moves that are interrupted, and brokers on which none may begin.
 
 use anyhow::{Context, Result, ensure};
-use integration_tests::{PATIENCE, nth_change};
+use integration_tests::{PATIENCE, nth_change, says};
 use krafka::admin::{ConfigOp, ConfigResource};
 use proto_schemas::{Change, Event, Reason, Stage, Throttle};
 use testbed::{Kafka, KafkaSetup, Tidegate, TierLoad, eventually};
 
 use super::{admin, on_ssd, settings, settles};
-use integration_tests::says;
 
 const THROTTLE: &str = "replica.alter.log.dirs.io.max.bytes.per.second";
 /// Slow enough that a copy of 8 MB can be caught half way.

@@ -1,10 +1,10 @@
 //! The three policies, on three brokers under live producers and consumers.
 
 use anyhow::Result;
+use integration_tests::says;
 use testbed::{Kafka, KafkaSetup, Tidegate, TierLoad};
 
 use super::{on_ssd, settings, settles};
-use integration_tests::says;
 
 #[tokio::test]
 async fn hot_partitions_reach_the_ssd_and_leave_when_the_heat_shifts_while_pins_hold() -> Result<()>

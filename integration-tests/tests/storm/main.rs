@@ -3,14 +3,12 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use integration_tests::{PATIENCE, has_docker_and_root, nth_change};
+use integration_tests::{PATIENCE, has_docker_and_root, nth_change, says};
 use proto_schemas::{Basis, Rebalance, Stage, Worker};
 use service_kit::bus::Bus;
 use service_kit::config::{Nats, Secret};
 use storm::Reading;
 use testbed::{Storm, Tidegate, docker, eventually};
-
-use integration_tests::says;
 
 const BRISK: &str =
     "window = '4s'\ndrain = '3s'\n[defaults]\nlag_objective = '12s'\nverify_for = '5s'\n";

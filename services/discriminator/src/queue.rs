@@ -3,7 +3,7 @@
 use dataflow::key_groups::busiest_share;
 use proto_schemas::{RecordsPerSec, Seconds, Spread};
 
-use crate::tally::{FLAT_OUT, Sums};
+use crate::tally::Sums;
 
 /// A queue that moves by less than this share of a window's records is standing still.
 const STILL: f64 = 0.05;
@@ -22,8 +22,7 @@ impl Queue {
         let before = std::mem::replace(&mut self.0, queued);
         let Some(now) = queued else { return };
         let growth = before.map(|before| now as f64 - before as f64);
-        let is_flat_out = |instance: &usize| sums.useful[*instance] >= FLAT_OUT * sums.span;
-        let holders = Vec::from_iter((0..sums.useful.len()).filter(is_flat_out));
+        let holders = Vec::from_iter(sums.flat_out());
         if holders.len() * 2 <= sums.useful.len() {
             let each = growth.unwrap_or(0.0) / holders.len().max(1) as f64;
             holders.iter().for_each(|it| sums.offered[*it] = (sums.offered[*it] + each).max(0.0));

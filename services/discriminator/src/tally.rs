@@ -18,7 +18,7 @@ pub const FLOWING: f64 = 5.0;
 /// With fewer than this, they mislead even over three windows.
 const TRICKLE: f64 = 2.0;
 /// The busy share from which an instance works flat out.
-pub const FLAT_OUT: f64 = 0.9;
+const FLAT_OUT: f64 = 0.9;
 
 /// Each column has a value for each instance. Times are in seconds.
 #[derive(Clone, Default)]
@@ -47,6 +47,11 @@ impl Sums {
         self.span = self.span * keep + other.span;
         self.backpressured = self.backpressured * keep + other.backpressured;
         self.held_back |= other.held_back;
+    }
+
+    /// The instances that were busy nearly all the time.
+    pub fn flat_out(&self) -> impl Iterator<Item = usize> {
+        (0..self.useful.len()).filter(|instance| self.useful[*instance] >= FLAT_OUT * self.span)
     }
 
     fn instances(&self) -> f64 {
@@ -184,10 +189,9 @@ impl Tally {
     /// Whether an instance worked flat out in the latest window, beyond doubt.
     pub fn is_flat_out(&self) -> bool {
         let Some(latest) = self.recent.back() else { return false };
-        (0..latest.useful.len()).any(|instance| {
+        latest.flat_out().any(|instance| {
             let for_long = self.long.useful[instance] - LONGEST_UNBOOKED > 0.7 * self.long.span;
-            latest.useful[instance] >= FLAT_OUT * latest.span
-                && (latest.records[instance] >= FLOWING || for_long)
+            latest.records[instance] >= FLOWING || for_long
         })
     }
 }

@@ -98,7 +98,7 @@ impl Peer {
         let ratios = Vec::from_iter(job.edges.iter().map(|edge| {
             // Apache's goes by the receiver's count, which hides a rise until the buffers are full.
             // The workloads' small records take long to fill them, so here the sender's goes first.
-            let has_branches = job.edges.iter().filter(|it| it.from == edge.from).count() > 1;
+            let has_branches = graph.outputs(edge.from).count() > 1;
             let is_only_input = graph.inputs(edge.to).count() == 1;
             let by_receiver = has_branches && is_only_input;
             let sent = if by_receiver { means[edge.to].input } else { means[edge.from].output };

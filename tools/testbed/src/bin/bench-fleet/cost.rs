@@ -68,6 +68,8 @@ pub async fn run(fleets: &[usize], minutes: u32) -> Result<Chart> {
             measured = measure => measured?,
             listened = listen(&bus, &mut delays) => listened?,
         }
+        delays.verdicts.sort_by(f64::total_cmp);
+        delays.proposals.sort_by(f64::total_cmp);
         let [own, nats] =
             [usage::peak_megabytes(processes[0])?, usage::peak_megabytes(processes[1])?];
         let status = tidegate.json(&["status"]).await?;
@@ -87,8 +89,8 @@ pub async fn run(fleets: &[usize], minutes: u32) -> Result<Chart> {
             Vec::from_iter(used.iter().map(|it| format!("{:.3}", it[0] + it[1]))).join(", "),
             used.iter().map(|it| it[1]).sum::<f64>() / used.len() as f64,
             own + nats,
-            spread(&mut delays.verdicts),
-            spread(&mut delays.proposals),
+            spread(&delays.verdicts),
+            spread(&delays.proposals),
             delays.proposals.len(),
             delays.applied
         );
@@ -100,7 +102,7 @@ pub async fn run(fleets: &[usize], minutes: u32) -> Result<Chart> {
             .for_each(|it| println!("{it}"));
         tidegate.stop().await?;
         let most_cores = used.iter().map(|it| it[0] + it[1]).fold(0.0, f64::max);
-        let p99 = quantile(&mut delays.proposals, 0.99).context("nothing was proposed")?;
+        let p99 = quantile(&delays.proposals, 0.99).context("nothing was proposed")?;
         rows.push((format!("{jobs} jobs"), [most_cores, own + nats, p99]));
     }
     let panel = |name, mark, decimals| Panel { name, mark, goal: None, decimals };
@@ -141,12 +143,11 @@ async fn listen(bus: &Bus, delays: &mut Delays) -> Result<()> {
     }
 }
 
-fn spread(delays: &mut [f64]) -> String {
-    let both = quantile(delays, 0.5).zip(quantile(delays, 0.99));
+fn spread(sorted: &[f64]) -> String {
+    let both = quantile(sorted, 0.5).zip(quantile(sorted, 0.99));
     both.map_or("none".into(), |(median, p99)| format!("{median:.0}, {p99:.0}"))
 }
 
-fn quantile(delays: &mut [f64], share: f64) -> Option<f64> {
-    delays.sort_by(f64::total_cmp);
-    delays.get(((delays.len() as f64 * share).ceil() as usize).saturating_sub(1)).copied()
+fn quantile(sorted: &[f64], share: f64) -> Option<f64> {
+    sorted.get(((sorted.len() as f64 * share).ceil() as usize).saturating_sub(1)).copied()
 }
