@@ -18,14 +18,15 @@ import org.apache.kafka.common.serialization.LongSerializer;
  */
 public final class KafkaFeed {
   static final String TOPIC = "orders";
-  private static final int LIVE_PARTITIONS = 7;
+  static final int LIVE_PARTITIONS = 7;
   private static final int EXPIRED_RECORDS = 50_000;
 
   private KafkaFeed() {}
 
   public static void main(String[] args) throws Exception {
     Options options = new Options(args);
-    Map<String, Object> settings = Map.of("bootstrap.servers", options.text("kafka"));
+    String kafka = options.text("kafka");
+    Map<String, Object> settings = Map.of("bootstrap.servers", kafka);
     String phases = options.text("schedule", "");
     try (Producer<Long, Long> producer =
         new KafkaProducer<>(settings, new LongSerializer(), new LongSerializer())) {
@@ -33,9 +34,24 @@ public final class KafkaFeed {
         create(settings, producer);
       } else {
         Schedule schedule = new Schedule(Long.parseLong(options.text("start")), phases, 1);
-        write(schedule, new RunLog(options.text("log")), producer);
+        RunLog log = new RunLog(options.text("log"));
+        AwkwardFeed awkward = new AwkwardFeed(kafka, schedule, log);
+        String mode = options.text("feed", "plain");
+        switch (mode) {
+          case "plain" -> write(schedule, log, producer);
+          case "stuck" -> awkward.stuck(producer);
+          case "transactional" -> awkward.transactional(false);
+          case "gappy" -> awkward.transactional(true);
+          case "compacted" -> awkward.compacted(producer);
+          default -> throw new IllegalArgumentException("there is no feed " + mode);
+        }
       }
     }
+  }
+
+  /** A record for the partition that {@code number} belongs to. */
+  static ProducerRecord<Long, Long> record(long number, Long key, long value) {
+    return new ProducerRecord<>(TOPIC, (int) (number % LIVE_PARTITIONS), key, value);
   }
 
   private static void create(Map<String, Object> settings, Producer<Long, Long> producer)
@@ -56,7 +72,7 @@ public final class KafkaFeed {
       throws InterruptedException, IOException {
     for (long number = 0; number < schedule.total(); number++) {
       schedule.await(number);
-      producer.send(new ProducerRecord<>(TOPIC, (int) (number % LIVE_PARTITIONS), null, number));
+      producer.send(record(number, null, number));
       log.moment("end").ifPresent(schedule::cutOffAt);
     }
   }

@@ -28,7 +28,8 @@ record RunLog(String folder) implements Serializable {
   void begin(long startMillis) throws IOException {
     Path directory = Files.createDirectories(Path.of(folder));
     try (DirectoryStream<Path> files =
-        Files.newDirectoryStream(directory, "{*.receipts,*.starts,*.results,*.meter,end}")) {
+        Files.newDirectoryStream(
+            directory, "{*.receipts,*.starts,*.results,*.copies,*.meter,end}")) {
       for (Path file : files) {
         Files.delete(file);
       }
@@ -41,6 +42,11 @@ record RunLog(String folder) implements Serializable {
     Path file = Path.of(folder, name);
     String text = Files.exists(file) ? Files.readString(file).strip() : "";
     return text.isEmpty() ? Optional.empty() : Optional.of(Long.parseLong(text));
+  }
+
+  /** Whether a tester has made the file {@code name}, to switch a fault on. */
+  boolean marked(String name) {
+    return Files.exists(Path.of(folder, name));
   }
 
   void started(String operator, TaskInfo task) {

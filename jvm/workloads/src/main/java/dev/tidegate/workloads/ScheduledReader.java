@@ -12,7 +12,7 @@ import org.apache.flink.core.io.InputStatus;
 import org.apache.flink.metrics.groups.SourceReaderMetricGroup;
 
 /** Reads its partitions oldest record first, and reports the rest as {@code pendingRecords}. */
-final class ScheduledReader implements SourceReader<Long, Partition> {
+class ScheduledReader implements SourceReader<Long, Partition> {
   private static final long SHORTEST_WAIT_MILLIS = 5;
   private static final long LONGEST_WAIT_MILLIS = 50;
 

@@ -12,7 +12,7 @@ import org.apache.flink.api.connector.source.SplitEnumeratorContext;
 import org.apache.flink.core.io.SimpleVersionedSerializer;
 
 /** A replayable, partitioned queue that fills on a schedule. */
-final class ScheduledSource implements Source<Long, Partition, List<Partition>> {
+class ScheduledSource implements Source<Long, Partition, List<Partition>> {
   private static final long serialVersionUID = 1L;
 
   private final Schedule schedule;
