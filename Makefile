@@ -1,6 +1,9 @@
 NATS_VERSION := v2.15.3
 FLINK_2_VERSION := 2.2.0
 FLINK_1_VERSION := 1.20.5
+# SQL and the Kafka connector for the real jobs on Flink 1.20.
+FLINK_1_TABLE_VERSION := 1.20.3
+FLINK_1_KAFKA_VERSION := 3.4.0-1.20
 # A release on which moving replicas is unsafe.
 OLD_KAFKA_VERSION := 4.1.1
 # The Go module that holds Jaeger 2.12.
@@ -11,6 +14,8 @@ NATS := .cache/bin/.nats-$(NATS_VERSION)
 FLINK_2 := .cache/flink-2/.$(FLINK_2_VERSION)
 FLINK_1 := .cache/flink-1/.$(FLINK_1_VERSION)
 FLINK_SQL := .cache/flink-sql/.$(FLINK_2_VERSION)
+REAL_2 := .cache/real-2/.$(FLINK_2_VERSION)
+REAL_1 := .cache/real-1/.$(FLINK_1_VERSION)
 JAEGER := .cache/jaeger/.$(JAEGER_VERSION)
 SPARK := .cache/spark/jars/.fetched
 KAFKA := .cache/kafka/.fetched
@@ -19,11 +24,13 @@ OLD_KAFKA := .cache/kafka-old/.$(OLD_KAFKA_VERSION)
 WORKLOADS := jvm/workloads/target/workloads.jar
 SPARK_WORKLOAD := jvm/spark-workload/target/spark-workload.jar
 KAFKA_WORKLOAD := jvm/kafka-workload/target/kafka-workload.jar
+REAL_JOBS := jvm/real-jobs/target/real-jobs.jar
 STORM_PLUGIN := jvm/storm-scheduler/target/storm-scheduler.jar
 STORM_WORKLOAD := jvm/storm-workload/target/storm-workload.jar
 PLUGINS := jvm/flink-dkg/target/flink-dkg.jar jvm/spark-receivers/target/spark-receivers.jar $(STORM_PLUGIN)
 WEB := services/console/web
 ENGINES := $(NATS) $(FLINK_2) $(WORKLOADS)
+REAL := $(REAL_2) $(REAL_JOBS) $(KAFKA)
 
 COMPOSE := docker compose --file deploy/compose.yaml
 HAS_DOCKER = docker info >/dev/null 2>&1 && docker compose version >/dev/null 2>&1
@@ -31,9 +38,9 @@ HAS_DOCKER = docker info >/dev/null 2>&1 && docker compose version >/dev/null 2>
 RUNNER = $(CARGO_TARGET_$(shell rustc --print host-tuple | tr a-z- A-Z_)_RUNNER)
 need = @command -v $(1) >/dev/null || { echo "$(1) is missing: install $(2)" >&2; exit 1; }
 
-.PHONY: demo test test-full lint dist up down image stand-ins test-images bench-step bench-race bench-fleet bench-skew bench-router bench-forecast bench-receivers bench-tiering bench-placement bench-faults release tools
+.PHONY: demo test test-full lint dist up down image stand-ins test-images bench-step bench-race bench-real bench-fleet bench-skew bench-router bench-forecast bench-receivers bench-tiering bench-placement bench-faults release tools
 
-demo: tools $(ENGINES) release
+demo: tools $(ENGINES) $(REAL) release
 	target/release/demo
 
 test: export PATH := $(CURDIR)/.cache/bin:$(PATH)
@@ -44,7 +51,7 @@ test: tools $(ENGINES) $(FLINK_1) $(SPARK) $(SPARK_WORKLOAD) $(KAFKA) $(KAFKA_WO
 	@if $(HAS_DOCKER); then $(MAKE) test-images BINARY=target/debug/tidegate; fi
 	cargo test --locked --workspace $(FEATURES) -- --test-threads 3
 
-test-full: $(OLD_KAFKA)
+test-full: $(OLD_KAFKA) $(REAL) $(REAL_1)
 	$(MAKE) test FEATURES=--all-features
 
 lint: tools
@@ -94,6 +101,9 @@ bench-step: tools $(ENGINES) release
 
 bench-race: tools $(ENGINES) $(FLINK_SQL) $(KAFKA) $(KAFKA_WORKLOAD) release
 	target/release/bench-race $(if $(TIDEGATE_TEST_DATA),--trace "$(TIDEGATE_TEST_DATA)/rates/nyc_taxi.csv") $(ARGS)
+
+bench-real: tools $(ENGINES) $(REAL) $(REAL_1) release
+	target/release/bench-real $(if $(TIDEGATE_TEST_DATA),--trace "$(TIDEGATE_TEST_DATA)/rates/nyc_taxi.csv") $(ARGS)
 
 bench-fleet: export PATH := $(CURDIR)/.cache/bin:$(PATH)
 bench-fleet: tools $(NATS) release
@@ -154,6 +164,13 @@ $(FLINK_2) $(FLINK_1) $(FLINK_SQL): jvm/flink-local/pom.xml
 		-Dflink.version=$(patsubst .%,%,$(@F)) -DoutputDirectory="$(CURDIR)/$(@D)"
 	touch $@
 
+$(REAL_1): VERSIONS := -Dflink.table.version=$(FLINK_1_TABLE_VERSION) -Dflink.kafka.version=$(FLINK_1_KAFKA_VERSION)
+$(REAL_2) $(REAL_1): jvm/real-local/pom.xml
+	rm -rf $(@D)
+	$(MVN) --projects real-local dependency:copy-dependencies $(VERSIONS) \
+		-Dflink.version=$(patsubst .%,%,$(@F)) -DoutputDirectory="$(CURDIR)/$(@D)"
+	touch $@
+
 $(SPARK): jvm/spark-local/pom.xml
 $(KAFKA): jvm/kafka-local/pom.xml
 $(STORM): jvm/storm-local/pom.xml
@@ -172,6 +189,6 @@ $(WORKLOADS): $(wildcard jvm/pom.xml jvm/*/pom.xml) $(shell find jvm/*/src/main 
 	$(MVN) --projects workloads --also-make package -Dmaven.test.skip
 	touch $@
 
-$(SPARK_WORKLOAD) $(KAFKA_WORKLOAD) $(PLUGINS) $(STORM_WORKLOAD): $(WORKLOADS)
+$(SPARK_WORKLOAD) $(KAFKA_WORKLOAD) $(REAL_JOBS) $(PLUGINS) $(STORM_WORKLOAD): $(WORKLOADS)
 	$(MVN) --projects $(basename $(@F)) --also-make package -Dmaven.test.skip
 	touch $@

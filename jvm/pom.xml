@@ -12,6 +12,8 @@
     <module>flink-local</module>
     <module>kafka-local</module>
     <module>kafka-workload</module>
+    <module>real-jobs</module>
+    <module>real-local</module>
     <module>spark-local</module>
     <module>spark-receivers</module>
     <module>spark-workload</module>
@@ -25,6 +27,7 @@
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <maven.compiler.release>17</maven.compiler.release>
     <flink.version>2.2.0</flink.version>
+    <flink.kafka.version>5.0.0-2.2</flink.kafka.version>
     <spark.version>4.3.0</spark.version>
     <storm.version>2.8.3</storm.version>
     <junit.version>5.14.5</junit.version>

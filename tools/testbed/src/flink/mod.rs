@@ -1,6 +1,8 @@
 //! A session cluster of unmodified Flink: one JobManager, and one TaskManager or several in containers.
 
+mod quota;
 mod rest;
+mod sizes;
 
 use std::fs::{self, File};
 use std::path::Path;
@@ -9,11 +11,17 @@ use anyhow::{Context, Result, ensure};
 use service_kit::process::Tethered;
 use tempfile::TempDir;
 
+use self::quota::Cgroup;
+pub use self::sizes::Sizes;
 use crate::docker::{JAVA_IMAGE, Undo};
+use crate::real::REAL_JAR;
 use crate::{eventually, fetched, free_port};
 
 const JOB_MANAGER: &str = "org.apache.flink.runtime.entrypoint.StandaloneSessionClusterEntrypoint";
 const TASK_MANAGER: &str = "org.apache.flink.runtime.taskexecutor.TaskManagerRunner";
+const QUICK_COMPILER: &str = "-XX:TieredStopAtLevel=1";
+/// With the quick compiler alone it would be 48 MB, which generated code fills.
+const LARGE_CODE_CACHE: &str = "-XX:ReservedCodeCacheSize=240m";
 
 /// What Flink's start scripts would work out, and addresses that keep it on loopback.
 const BASE: &str = "\
@@ -26,14 +34,22 @@ taskmanager.bind-host: 127.0.0.1
 taskmanager.cpu.cores: 1
 taskmanager.memory.task.heap.size: 384m
 taskmanager.memory.task.off-heap.size: 0m
-taskmanager.memory.managed.size: 64m
-taskmanager.memory.network.min: 128m
-taskmanager.memory.network.max: 128m
 taskmanager.memory.framework.heap.size: 128m
 taskmanager.memory.framework.off-heap.size: 128m
 taskmanager.memory.jvm-metaspace.size: 256m
 taskmanager.memory.jvm-overhead.min: 192m
 taskmanager.memory.jvm-overhead.max: 192m
+";
+const SMALL_MEMORY: &str = "\
+taskmanager.memory.managed.size: 64m
+taskmanager.memory.network.min: 128m
+taskmanager.memory.network.max: 128m
+";
+/// For six jobs with stock buffers, and RocksDB in any slot. Managed memory is taken only when it is used.
+const LARGE_MEMORY: &str = "\
+taskmanager.memory.managed.size: 6g
+taskmanager.memory.network.min: 768m
+taskmanager.memory.network.max: 768m
 ";
 
 #[derive(Clone)]
@@ -47,6 +63,10 @@ pub struct Setup {
     pub optimised: bool,
     /// It has the table planner.
     pub sql: bool,
+    /// It has the table planner, RocksDB, the Kafka connector, and the memory for the real jobs.
+    pub real: bool,
+    /// The share of a core that each slot may use. It needs root, and cgroup v1.
+    pub cores_per_slot: Option<f64>,
 }
 
 impl Setup {
@@ -58,7 +78,14 @@ impl Setup {
             settings: vec!["jobmanager.scheduler: adaptive".into()],
             optimised: false,
             sql: false,
+            real: false,
+            cores_per_slot: None,
         }
+    }
+
+    /// Stock, for the jobs of [`crate::real`].
+    pub fn real(major: u8) -> Self {
+        Self { major, slots: 96, real: true, ..Self::stock() }
     }
 
     /// As `tidegate doctor` advises for an objective of a few seconds.
@@ -83,6 +110,7 @@ pub struct Flink {
     /// The TaskManager, then the JobManager.
     processes: Vec<Tethered>,
     containers: Undo,
+    cgroup: Option<Cgroup>,
     setup: Setup,
     folder: TempDir,
 }
@@ -120,8 +148,11 @@ impl Flink {
         let uploads = folder.path().join("flink-web-upload");
         fs::create_dir(&uploads)?;
         fs::copy(fetched("jvm/workloads/target/workloads.jar")?, uploads.join("workloads.jar"))?;
+        let memory = if setup.real { LARGE_MEMORY } else { SMALL_MEMORY };
+        let cgroup = setup.cores_per_slot.map(Cgroup::create).transpose()?;
+        let quota = cgroup.as_ref().map(Cgroup::flink_settings).unwrap_or_default();
         let settings = format!(
-            "{BASE}rest.port: {port}\njobmanager.rpc.port: {}\ntaskmanager.numberOfTaskSlots: {}\n\
+            "{BASE}{memory}{quota}rest.port: {port}\njobmanager.rpc.port: {}\ntaskmanager.numberOfTaskSlots: {}\n\
              web.upload.dir: {path}\nexecution.checkpointing.dir: file://{path}/checkpoints\n{}\n",
             free_port()?,
             setup.slots,
@@ -130,8 +161,15 @@ impl Flink {
         fs::write(folder.path().join("config.yaml"), settings)?;
         let (url, http) =
             (format!("http://127.0.0.1:{port}"), reqwest::Client::builder().no_proxy().build()?);
-        let mut flink =
-            Self { url, http, processes: Vec::new(), containers: Undo::default(), setup, folder };
+        let mut flink = Self {
+            url,
+            http,
+            processes: Vec::new(),
+            containers: Undo::default(),
+            cgroup,
+            setup,
+            folder,
+        };
         flink.launch(JOB_MANAGER, 0).await?;
         Ok(flink)
     }
@@ -162,6 +200,16 @@ impl Flink {
         self.launch(TASK_MANAGER, self.setup.slots).await
     }
 
+    /// Fails unless a slot has come under its CPU quota. Flink runs on when a reporter does not start.
+    pub fn ensure_quotas_hold(&self) -> Result<()> {
+        ensure!(
+            self.cgroup.as_ref().is_some_and(|it| it.slots().next().is_some()),
+            "no slot has a CPU quota:\n{}",
+            self.log_tail(TASK_MANAGER)
+        );
+        Ok(())
+    }
+
     pub fn folder(&self) -> &Path {
         self.folder.path()
     }
@@ -183,20 +231,31 @@ impl Flink {
 }
 
 fn spawn(class: &str, setup: &Setup, folder: &Path) -> Result<Tethered> {
-    let libraries = fetched(&format!(
-        ".cache/flink-{}",
-        if setup.sql { "sql".into() } else { setup.major.to_string() }
-    ))?;
-    let optimised = setup.optimised && class == TASK_MANAGER;
+    let libraries = match setup {
+        Setup { real: true, major, .. } | Setup { sql: true, major: major @ 1, .. } => {
+            format!(".cache/real-{major}")
+        }
+        Setup { sql: true, .. } => ".cache/flink-sql".into(),
+        Setup { major, .. } => format!(".cache/flink-{major}"),
+    };
+    let mut classpath = vec![fetched(&libraries)?.join("*")];
+    if setup.cores_per_slot.is_some() {
+        classpath.push(fetched(REAL_JAR)?);
+    }
+    let sizing: &[_] = match (class, setup) {
+        (TASK_MANAGER, Setup { optimised: true, .. }) => &["-Xms2g", "-Xmx2g"],
+        // A collection waits for every throttled thread, so a large heap keeps them rare.
+        (TASK_MANAGER, Setup { real: true, .. }) => {
+            &["-Xms3g", "-Xmx3g", QUICK_COMPILER, LARGE_CODE_CACHE]
+        }
+        (_, Setup { real: true, .. }) => &["-Xmx1g", QUICK_COMPILER, LARGE_CODE_CACHE],
+        _ => &["-Xmx512m", QUICK_COMPILER],
+    };
     let log = File::create(folder.join(format!("{class}.log")))?;
     let mut command = Tethered::command("java");
     // The quick compiler and the serial collector leave two cores to the jobs.
     command
-        .args(if optimised {
-            ["-Xms2g", "-Xmx2g"]
-        } else {
-            ["-Xmx512m", "-XX:TieredStopAtLevel=1"]
-        })
+        .args(sizing)
         .arg("-XX:+UseSerialGC")
         .args(
             ["java.lang", "java.util"]
@@ -204,7 +263,7 @@ fn spawn(class: &str, setup: &Setup, folder: &Path) -> Result<Tethered> {
         )
         .arg(format!("-Djava.io.tmpdir={}", folder.display()))
         .arg("-cp")
-        .arg(libraries.join("*"))
+        .arg(std::env::join_paths(classpath)?)
         .args([class, "--configDir"])
         .arg(folder)
         .stdout(log.try_clone()?)

@@ -3,15 +3,15 @@
 mod pairs;
 mod score;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::Parser;
 use futures::future::{join_all, try_join_all};
 use pairs::{Kind, LEAD_IN, Pair};
 use proto_schemas::{Seconds, Time};
 use score::Outcome;
-use testbed::{Audit, Flink, Kafka, Peer, Setup, Tidegate, Workload};
+use testbed::{Audit, Flink, Kafka, Peer, Setup, Tidegate, Workload, taxi_day};
 
 /// `None` is Tidegate.
 const CONTENDERS: [Option<Peer>; 3] = [None, Some(Peer::Tuned), Some(Peer::Fastest)];
@@ -21,7 +21,6 @@ const LEAD: Seconds = Seconds(12.0);
 /// that Flink allows then hold twice as much work as they do there.
 const SMALL_BUFFERS: [&str; 1] = ["taskmanager.memory.segment-size: 4kb"];
 const DRAIN_PATIENCE: u64 = 240;
-const DAY: &str = "2014-07-15";
 
 #[derive(Parser)]
 struct Args {
@@ -47,7 +46,7 @@ struct Args {
 #[tokio::main]
 async fn main() -> Result<()> {
     let args = Args::parse();
-    let day = args.trace.as_deref().map(read_day).transpose()?;
+    let day = args.trace.as_deref().map(taxi_day).transpose()?;
     if day.is_none() {
         println!("Without TIDEGATE_TEST_DATA, the two pairs on the taxi trace are left out.");
     }
@@ -93,19 +92,6 @@ async fn main() -> Result<()> {
         "Every count was exact. The peer is the `threshold` policy, not Apache's own program."
     );
     args.chart.map_or(Ok(()), |path| score::chart(&outcomes).write(&path))
-}
-
-fn read_day(path: &Path) -> Result<Vec<f64>> {
-    let text =
-        std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
-    let rates = text
-        .lines()
-        .filter(|line| line.starts_with(DAY))
-        .map(|line| line.rsplit(',').next()?.parse().ok());
-    let rates: Option<Vec<_>> = rates.collect();
-    rates
-        .filter(|it| it.len() == 48)
-        .with_context(|| format!("{} lacks the half hours of {DAY}", path.display()))
 }
 
 /// One pair, on every contender's cluster at the same moment.
