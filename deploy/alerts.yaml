@@ -13,6 +13,46 @@ groups:
           summary: "{{ $labels.target }} is {{ $value | humanizeDuration }} behind"
           description: Its page in the console, or `tidegate explain`, gives the cause.
 
+      - alert: StreamJobCheckpointsFailing
+        expr: max by (cluster, target) (tidegate_job_fault{fault="failing checkpoints"}) == 1
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "The checkpoints of {{ $labels.target }} fail"
+          description: "`tidegate explain` has the evidence, and what to do."
+
+      - alert: StreamJobCheckpointsSlow
+        expr: max by (cluster, target) (tidegate_job_fault{fault="slow checkpoints"}) == 1
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "The checkpoints of {{ $labels.target }} are slow"
+          description: "`tidegate explain` has the evidence, and what to do."
+
+      - alert: StreamJobWatermarkStalled
+        expr: max by (cluster, target) (tidegate_job_fault{fault="stalled watermark"}) == 1
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "The watermark of {{ $labels.target }} has stalled"
+          description: "`tidegate explain` has the evidence, and what to do."
+
+      - alert: StreamJobCrashLoop
+        expr: max by (cluster, target) (tidegate_job_fault{fault="crash loop"}) == 1
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.target }} keeps failing"
+          description: "`tidegate explain` has the evidence, and what to do."
+
+      - alert: StreamJobPartitionStuck
+        expr: max by (cluster, target) (tidegate_job_fault{fault="stuck partition"}) == 1
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.target }} does not read one of its partitions"
+          description: "`tidegate explain` has the evidence, and what to do."
+
       - alert: StreamJobUnmeasured
         expr: >-
           max by (cluster, target) (tidegate_job_unmeasured) == 1

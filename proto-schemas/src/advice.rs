@@ -1,9 +1,11 @@
 //! What a planner wants for a job, or why it wants nothing.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Cause, Expected, Gap, Ratio, RecordsPerSec, Seconds, Sizes, Target, Time};
+use crate::{Cause, Expected, Gap, Pin, Ratio, RecordsPerSec, Seconds, Sizes, Target, Time};
 
 /// A planner's current view. It is repeated while it holds, so a lost one costs only time.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -75,6 +77,12 @@ pub struct Evidence {
     /// Present if the size is for a forecast.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub expected: Option<Expected>,
+    /// By operator id, the records out for each record in that the change must not alter.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub yields: BTreeMap<String, Ratio>,
+    /// By id, what arrived at each source that does not show how it divides its input.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub undivided_arrivals: BTreeMap<String, RecordsPerSec>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -91,10 +99,32 @@ pub struct Prediction {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Limit {
-    HotKey { operator: String, share: Ratio },
-    OutsideBottleneck { operator: String, ceiling: RecordsPerSec, retry_at: Time },
-    Bound { operator: String, most: u32 },
-    Slots { wanted: u32, offered: u32 },
+    HotKey {
+        operator: String,
+        share: Ratio,
+    },
+    OutsideBottleneck {
+        operator: String,
+        ceiling: RecordsPerSec,
+        retry_at: Time,
+    },
+    Bound {
+        operator: String,
+        most: u32,
+    },
+    /// `pinned` is the operator itself, or one that forward edges join it to.
+    Pinned {
+        operator: String,
+        pinned: String,
+        pin: Pin,
+    },
+    GlobalEdge {
+        operator: String,
+    },
+    Slots {
+        wanted: u32,
+        offered: u32,
+    },
     Processing,
 }
 
@@ -122,6 +152,10 @@ pub enum Hold {
     RestartCostsMoreThanItSaves {
         slots_saved: u32,
         needs_calm_for: Seconds,
+    },
+    /// Until it is mended, the job's figures do not show what it needs.
+    Fault {
+        cause: Cause,
     },
     /// Slots are spare, but the load is climbing towards them.
     LoadIsRising,

@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Gap, Hazard, Motive, Obstacle, Partition, PowerEffect, Purpose, Rationale, Rearrangement,
-    RecordsPerSec, Relocation, Reroute, Rescale, Seconds, Shift, Skew, Time,
+    Gap, Hazard, Motive, Obstacle, Partition, PowerEffect, Purpose, Ratio, Rationale,
+    Rearrangement, RecordsPerSec, Relocation, Reroute, Rescale, Seconds, Shift, Skew, Time,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -118,6 +118,20 @@ pub enum Reason {
     Crashing {
         failures: u32,
     },
+    /// A checkpoint failed before the job had restarted.
+    CheckpointFailed,
+    /// An operator's records out for each record in changed with its parallelism.
+    OutputChanged {
+        operator: String,
+        before: Ratio,
+        after: Ratio,
+    },
+    /// What arrives at a source rose in step with its parallelism.
+    SourceCloned {
+        operator: String,
+        before: RecordsPerSec,
+        after: RecordsPerSec,
+    },
     Unverified,
     CannotUndo {
         harm: Box<Reason>,
@@ -151,6 +165,8 @@ pub enum Wait {
     OutOfBounds { operator: String },
     Paused { until: Option<Time> },
     StandingBack { until: Time },
+    OtherAutoscaler { since: Time },
+    OutputChanged { operator: String },
     Frozen,
     RestartBudget { until: Time },
     Setback { until: Time },

@@ -12,6 +12,9 @@ pub struct ClusterSnapshot {
     pub period: Seconds,
     /// Why the cluster could not be read. The other fields are then the last ones known.
     pub error: Option<String>,
+    /// When that began.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error_since: Option<Time>,
     pub settings: Option<ClusterSettings>,
     pub slots: Option<Slots>,
     pub jobs: Vec<Listing>,

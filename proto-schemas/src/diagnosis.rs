@@ -3,7 +3,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Gap, Job, Ratio, RecordsPerSec, Seconds, Target, Time};
+use crate::{
+    FailedCheckpoints, Gap, Job, LagEvidence, Ratio, RecordsPerSec, Seconds, StalledWatermark,
+    StuckPartition, Target, Time,
+};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Diagnosis {
@@ -13,6 +16,9 @@ pub struct Diagnosis {
     pub objective: Seconds,
     pub job: Job,
     pub cause: Cause,
+    /// What else is wrong, of less weight.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub other_causes: Vec<Cause>,
     /// The planners that should look at the job now.
     pub triggers: Vec<Planner>,
     /// Absent exactly when the cause is `not_enough_data`.
@@ -33,15 +39,57 @@ pub enum Planner {
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Cause {
     Healthy,
-    ShortOfCapacity { operator: String, demand: RecordsPerSec, capacity: RecordsPerSec },
-    SpareCapacity { slots_needed: u32 },
-    HotKey { operator: String, instance: u32, share: Ratio },
-    UnevenKeyGroups { operator: String, instance: u32, imbalance: Ratio },
-    SlowNode { operator: String, node: String, speed: Ratio },
-    StuckPartition { operator: String, instance: u32, backlog: u64 },
-    OutsideBottleneck { operator: String, ceiling: RecordsPerSec },
-    CatchingUp { drains_in: Option<Seconds> },
-    NotEnoughData { gap: Gap },
+    ShortOfCapacity {
+        operator: String,
+        demand: RecordsPerSec,
+        capacity: RecordsPerSec,
+    },
+    SpareCapacity {
+        slots_needed: u32,
+    },
+    HotKey {
+        operator: String,
+        instance: u32,
+        share: Ratio,
+    },
+    UnevenKeyGroups {
+        operator: String,
+        instance: u32,
+        imbalance: Ratio,
+    },
+    SlowNode {
+        operator: String,
+        node: String,
+        speed: Ratio,
+    },
+    StuckPartition {
+        operator: String,
+        instance: u32,
+        backlog: u64,
+        /// Present if the brokers show which partition it is.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        partition: Option<StuckPartition>,
+    },
+    OutsideBottleneck {
+        operator: String,
+        ceiling: RecordsPerSec,
+    },
+    CatchingUp {
+        drains_in: Option<Seconds>,
+    },
+    FailingCheckpoints(FailedCheckpoints),
+    SlowCheckpoints {
+        took: Seconds,
+        could_be_unaligned: bool,
+    },
+    StalledWatermark(StalledWatermark),
+    /// A source shows neither its backlog nor how busy it is.
+    LagUnknown {
+        operator: String,
+    },
+    NotEnoughData {
+        gap: Gap,
+    },
 }
 
 /// The job's load. Rates of the whole job are in source records.
@@ -82,6 +130,15 @@ pub struct OperatorLoad {
     pub spread: Spread,
     pub ceiling: Option<Ceiling>,
     pub partition_factor: Option<PartitionFactor>,
+    /// For a source on Flink.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lag_evidence: Option<LagEvidence>,
+    /// For a source with no backlog: the most that one instance has been seen to read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fastest_read: Option<RecordsPerSec>,
+    /// Records out for each record in, while that is steady.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub steady_yield: Option<Ratio>,
 }
 
 /// Useful time for each record, give or take `error`.
@@ -101,6 +158,9 @@ pub struct Spread {
     /// The share of the records that stays together at any parallelism.
     pub hot_share: Option<Ratio>,
     pub busiest: u32,
+    /// Behind a rescale edge, the instances that send to it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub senders: Option<u32>,
 }
 
 /// A throughput that more instances did not raise.
@@ -121,6 +181,26 @@ pub struct PartitionFactor {
 impl PartitionFactor {
     pub fn fires(self) -> bool {
         self.extra_wait > self.threshold
+    }
+}
+
+impl Diagnosis {
+    pub fn causes(&self) -> impl Iterator<Item = &Cause> {
+        std::iter::once(&self.cause).chain(&self.other_causes)
+    }
+}
+
+impl Cause {
+    /// Whether it is something to mend in the job or around it, whatever the job's size.
+    pub fn is_fault(&self) -> bool {
+        matches!(
+            self,
+            Self::StuckPartition { .. }
+                | Self::FailingCheckpoints(_)
+                | Self::SlowCheckpoints { .. }
+                | Self::StalledWatermark(_)
+                | Self::NotEnoughData { gap: Gap::CrashLoop { .. } }
+        )
     }
 }
 

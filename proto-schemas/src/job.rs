@@ -6,7 +6,7 @@ use std::fmt::Write;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Seconds, Split, Time};
+use crate::{FailedCheckpoints, Seconds, Split, StalledWatermark, Time};
 
 /// Parallelism by operator id.
 pub type Sizes = BTreeMap<String, u32>;
@@ -28,6 +28,22 @@ pub struct Job {
     pub idle_slots: u32,
     /// Slots that the cluster could add to those.
     pub cluster_offers: u32,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failed_checkpoints: Option<FailedCheckpoints>,
+    /// For how long the oldest checkpoint that is still in progress has been.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub checkpointing_for: Option<Seconds>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stalled_watermark: Option<StalledWatermark>,
+    /// Turning on unaligned checkpoints is open to the job, and safe on its release.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub could_be_unaligned: bool,
+    /// Its release of Flink ignores `pipeline.jobvertex-parallelism-overrides`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub ignores_overrides: bool,
+    /// Flink's Kubernetes operator runs its cluster.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub under_operator: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -64,7 +80,16 @@ pub struct Run {
     pub failures_ago: Vec<Seconds>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+impl Run {
+    /// Restates its spans as of an earlier moment.
+    pub fn rewind(&mut self, by: Seconds) {
+        for span in self.failures_ago.iter_mut().chain([&mut self.up_for]) {
+            *span = (*span - by).max(Seconds::ZERO);
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Operator {
     pub id: String,
     pub name: String,
@@ -77,6 +102,29 @@ pub struct Operator {
     pub partitions: Option<u32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub split: Option<Split>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pin: Option<Pin>,
+}
+
+/// Why an operator keeps its parallelism, and with it those that forward edges join it to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Pin {
+    /// A legacy source at parallelism 1. If it is not a parallel one, each copy reads everything.
+    NonParallelSource,
+    /// It has keyed state, and its records are not dealt to it by key.
+    PrePartitioned,
+    /// Its partitioner may have been written for this width.
+    CustomPartitioner,
+    /// It was submitted at 1 in a job that is wider.
+    SetByAuthor,
+}
+
+impl Pin {
+    /// Whether the user can know better. The other pins guard the job's results.
+    pub fn can_be_freed(self) -> bool {
+        matches!(self, Self::CustomPartitioner | Self::SetByAuthor)
+    }
 }
 
 /// `from` and `to` are positions in the job's operators.
@@ -98,6 +146,12 @@ pub enum Routing {
     Broadcast,
     /// Dealt out without regard to keys.
     Spread,
+    /// Each sender deals to its own few receivers, or each receiver has its own few senders.
+    Rescale,
+    /// Everything goes to the first instance.
+    Global,
+    /// By a function of the user's.
+    Custom,
 }
 
 /// The latest completed checkpoint.
@@ -116,6 +170,10 @@ pub enum Obstacle {
     ReactiveMode,
     CheckpointsOff,
     NoCheckpointYet,
+    CheckpointsFailing,
+    CannotReplay,
+    /// FLINK-38267.
+    UnalignedRestoreFault,
     OtherAutoscaler,
     Namesake,
     LimitedRestarts,
@@ -128,6 +186,11 @@ impl Obstacle {
     /// Any other makes the job not Tidegate's to change in any way.
     pub fn is_about_restarts(self) -> bool {
         !matches!(self, Self::OtherAutoscaler | Self::Namesake)
+    }
+
+    /// A rescale by hand would do the same harm, to a job that has state or a position to lose.
+    pub fn makes_restarts_harmful(self) -> bool {
+        matches!(self, Self::CheckpointsFailing | Self::CannotReplay | Self::UnalignedRestoreFault)
     }
 }
 
@@ -146,6 +209,8 @@ pub struct Deployment {
     pub replays: bool,
     pub checkpoint: Option<Checkpoint>,
     pub checkpointing: bool,
+    /// The latest checkpoint to end has failed.
+    pub checkpoints_failing: bool,
     pub savepointing: bool,
     /// The engine holds a rescale until the next checkpoint. Otherwise it restarts at once, and
     /// replays everything since the last one.
@@ -181,6 +246,35 @@ impl Job {
 
     pub fn is_source(&self, operator: usize) -> bool {
         !self.edges.iter().any(|edge| edge.to == operator)
+    }
+
+    /// Whether an operator's records are dealt to it by key, there or before a forward edge.
+    pub fn is_keyed(&self, operator: usize) -> bool {
+        // A sound graph has no path that is longer, and an unsound one must not hang this.
+        let mut reached = vec![operator];
+        for _ in 0..self.operators.len() {
+            let inputs = || self.edges.iter().filter(|edge| reached.contains(&edge.to));
+            if inputs().any(|edge| matches!(edge.routing, Routing::Keyed | Routing::Split)) {
+                return true;
+            }
+            let forward = inputs().filter(|edge| edge.routing == Routing::Forward);
+            reached = forward.map(|edge| edge.from).collect();
+            if reached.is_empty() {
+                break;
+            }
+        }
+        false
+    }
+
+    /// Whether an operator could hold keyed state that a rescale would part from its records, with
+    /// no sign of it in the graph. Flink's SQL planner, which numbers its operators as in `Calc[2]`,
+    /// makes none such.
+    pub fn may_hide_keyed_state(&self, operator: usize) -> bool {
+        let name = &self.operators[operator].name;
+        let is_number = |text: &str| text.parse::<u32>().is_ok();
+        let from_sql =
+            name.split('[').skip(1).any(|it| it.split(']').next().is_some_and(is_number));
+        self.engine.is_flink() && !from_sql && !self.is_keyed(operator)
     }
 
     /// Equal for two jobs with the same operators and edges, whatever their parallelism.

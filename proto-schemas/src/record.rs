@@ -30,6 +30,15 @@ pub struct Record {
     pub last: Option<Change>,
     pub known: Option<Known>,
     pub standing_back_until: Option<Time>,
+    /// When someone else last resized the job.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resized_by_other: Option<Time>,
+    /// Since when that has been taken for another autoscaler.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub other_autoscaler: Option<Time>,
+    /// The names of operators whose output changed when they were rescaled.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub output_changed: Vec<String>,
     pub setback: Option<Setback>,
     /// A routing that went wrong holds up only other routings.
     #[serde(default, skip_serializing_if = "Option::is_none")]

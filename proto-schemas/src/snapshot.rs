@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Cores, Job, Ratio, RecordsPerSec, Seconds, Target, Time};
+use crate::{Cores, Job, Ratio, RecordsPerSec, Seconds, SourceLag, Target, Time};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Snapshot {
@@ -51,6 +51,9 @@ pub struct Instances {
     pub backlog: Option<Vec<Option<Backlog>>>,
     /// Records sent to the operator and not yet read by it, where that can be told.
     pub queued: Option<u64>,
+    /// For a source on Flink.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lag: Option<SourceLag>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -75,6 +78,9 @@ pub enum Gap {
     Savepoint,
     CrashLoop {
         failures: u32,
+        /// The first line of the latest failure's root exception.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        exception: Option<String>,
     },
     Batch,
     Unreadable {
@@ -100,6 +106,7 @@ impl Window {
                     .flatten()
                     .flatten()
                     .all(|backlog| backlog.growth.0.abs() <= 1e15)
+                && it.lag.iter().filter_map(|lag| lag.age).all(|age| (0.0..=1e10).contains(&age.0))
                 && shares.all(|share| share.0.abs() <= 1e3)
         };
         (0.01..=1e7).contains(&self.length.0)

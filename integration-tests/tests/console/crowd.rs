@@ -30,6 +30,7 @@ async fn publish(bus: &Bus) -> Result<()> {
             cause: Cause::Healthy,
             triggers: Vec::new(),
             load: Some(Load { lag, ..Load::default() }),
+            other_causes: Vec::new(),
         };
         bus.publish(&diagnosis).await?;
     }
@@ -50,6 +51,7 @@ async fn publish(bus: &Bus) -> Result<()> {
         slots: None,
         jobs,
         brokers: None,
+        error_since: None,
     })
     .await
 }

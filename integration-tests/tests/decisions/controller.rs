@@ -33,7 +33,7 @@ fn a_change_goes_through_every_stage_and_triggers_a_checkpoint() {
         [Stage::Proposed, Stage::Approved, Stage::Applying, Stage::Verifying, Stage::Done]
     );
     assert!(job.journal.iter().map(|entry| entry.number).eq(1..=5));
-    assert!(matches!(job.writes[..], [Write::Resize(_), Write::Checkpoint]));
+    assert!(matches!(job.writes[..], [Write::Checkpoint, Write::Resize(_), Write::Checkpoint]));
     assert_eq!(job.first_in(Stage::Done).effect.unwrap().restart, Some(Seconds(5.0)));
     assert!(rig.reservations.held.is_empty());
 }
@@ -102,7 +102,9 @@ fn the_engine_is_asked_for_its_checkpoint_whatever_the_snapshot_said() {
 #[test]
 fn an_approved_change_holds_on_a_savepoint_a_crash_loop_a_failover_and_stale_metrics() {
     let failover = Gap::NotRunning { state: "restarting".into() };
-    for gap in [Gap::Savepoint, Gap::CrashLoop { failures: 3 }, failover, Gap::Stale] {
+    for gap in
+        [Gap::Savepoint, Gap::CrashLoop { failures: 3, exception: None }, failover, Gap::Stale]
+    {
         let mut rig = overloaded("mode = 'approve'");
         let id = rig.run_until(Stage::Proposed).id;
         (rig.job().silent, rig.model().gap) = (gap == Gap::Stale, Some(gap.clone()));
@@ -317,9 +319,9 @@ fn changes_in_flight_are_capped_for_each_cluster() {
 fn a_refused_write_fails_the_change() {
     let mut rig = overloaded("");
     rig.job().refuses_writes = true;
-    rig.run(60);
+    rig.run(90);
     assert!(matches!(rig.job().first_in(Stage::Failed).reason, Some(Reason::EngineRefused { .. })));
-    assert_eq!(rig.job().writes.len(), 1);
+    assert_eq!(rig.job().writes.iter().filter(|it| **it != Write::Checkpoint).count(), 1);
 }
 
 #[test]
@@ -341,8 +343,8 @@ fn a_change_is_finished_exactly_once_whenever_the_controller_restarts() {
 #[test]
 fn a_superseded_request_that_arrives_late_is_repaired() {
     let mut rig = overloaded("");
-    rig.run_until(Stage::Applying);
-    let late = rig.model().requested.clone();
+    let change = rig.run_until(Stage::Applying);
+    let late = Vec::from_iter(change.rescale.operators.iter().map(|it| it.to));
     rig.restart_services("second");
     rig.run(120);
     rig.model().arrival = 20_000.0;

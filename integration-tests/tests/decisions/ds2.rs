@@ -48,6 +48,7 @@ fn snapshot(log: &Path, epoch: usize, source_rate: Option<f64>) -> Snapshot {
         sharing_group: 0,
         partitions: None,
         split: None,
+        pin: None,
     };
     let edges = vec![
         Edge { from: 0, to: 1, routing: Routing::Spread },
@@ -81,8 +82,7 @@ fn the_ds2_policy_gives_all_52_published_answers() {
         let (log, source_rate, epoch, splitter, count): (String, Option<f64>, usize, u32, u32) =
             row.unwrap();
         let snapshot = snapshot(&folder.join(&log), epoch, source_rate);
-        let observed = discriminator::History::default().observe(&policy, &snapshot).unwrap();
-        let diagnosis = discriminator::diagnose(&policy, snapshot, observed);
+        let diagnosis = discriminator::History::default().diagnose(&policy, snapshot).unwrap();
         let chosen =
             match scaler::answer(&policy, &diagnosis, None, &mut scaler::Learned::default())
                 .unwrap()

@@ -50,6 +50,7 @@ fn job(busy: [f64; 2]) -> Snapshot {
         sharing_group: 0,
         partitions: None,
         split: None,
+        pin: None,
     };
     let instances = |busy| Instances {
         node: vec![0],

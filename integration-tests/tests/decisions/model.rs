@@ -29,6 +29,7 @@ pub struct Step {
     /// For a source: its partitions, and the share of its working time that counts as busy.
     pub partitions: Option<u32>,
     pub looks_busy: f64,
+    pub pin: Option<Pin>,
 }
 
 pub fn step(name: &'static str, parallelism: u32, rate: f64) -> Step {
@@ -46,6 +47,7 @@ pub fn step(name: &'static str, parallelism: u32, rate: f64) -> Step {
         cramped_below: 0,
         partitions: None,
         looks_busy: 1.0,
+        pin: None,
     }
 }
 
@@ -94,6 +96,7 @@ pub struct ModelJob {
     pub has_checkpoint: bool,
     pub checkpoint_age: f64,
     pub checkpoint_due: bool,
+    pub checkpoints_fail: bool,
     pub failures: Vec<Time>,
     /// The parallelism after each rescale.
     pub rescales: Vec<Vec<u32>>,
@@ -127,6 +130,7 @@ impl ModelJob {
             has_checkpoint: true,
             checkpoint_age: 0.0,
             checkpoint_due: false,
+            checkpoints_fail: false,
             failures: Vec::new(),
             rescales: Vec::new(),
             peak_lag: 0.0,
@@ -186,6 +190,7 @@ impl ModelJob {
     /// One second passes, in which the job can have up to `slots`.
     pub fn tick(&mut self, slots: u32) {
         let checkpointed = std::mem::take(&mut self.checkpoint_due) || self.checkpoint_age >= 60.0;
+        let checkpointed = checkpointed && !self.checkpoints_fail;
         self.checkpoint_age = if checkpointed { 0.0 } else { self.checkpoint_age + 1.0 };
         let delivered = self.requested.iter().all(|size| *size <= slots);
         if self.requested != self.sizes() && delivered && (checkpointed || self.flink_1) {
@@ -221,6 +226,7 @@ impl ModelJob {
             restarts: true,
             replays: false,
             checkpointing: self.checkpoint_due,
+            checkpoints_failing: self.checkpoints_fail,
             savepointing: self.gap == Some(Gap::Savepoint),
             rescales_on_checkpoint: !self.flink_1,
         }
@@ -236,6 +242,7 @@ impl ModelJob {
             max_parallelism: step.key_groups,
             sharing_group: 0,
             partitions: step.partitions,
+            pin: step.pin,
             split: matches!(step.input, Some((_, Routing::Split, _)))
                 .then(|| Split { edge: step.name.into(), routed: Routed::of(&step.reports()) }),
         };

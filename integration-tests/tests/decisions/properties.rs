@@ -82,6 +82,7 @@ fn wild_instances(count: usize) -> impl Strategy<Value = Instances> {
             backpressured,
             backlog,
             queued,
+            lag: None,
         })
 }
 
@@ -112,6 +113,7 @@ fn wild_run() -> impl Strategy<Value = (Job, Vec<(f64, Vec<Instances>)>)> {
                             sharing_group,
                             partitions,
                             split: None,
+                            pin: None,
                         }
                     })
                     .collect(),
@@ -195,8 +197,7 @@ proptest! {
                 job: job.clone(),
                 metrics: Metrics::Measured(Window { length: Seconds(length), nodes: vec!["a".into(), "b".into()], operators }),
             };
-            let observed = history.observe(&policy, &snapshot).unwrap();
-            let diagnosis = over_the_bus(&discriminator::diagnose(&policy, snapshot, observed));
+            let diagnosis = over_the_bus(&history.diagnose(&policy, snapshot).unwrap());
             let verdict = over_the_bus(&scaler::answer(&policy, &diagnosis, None, &mut learned));
             if let Some(Verdict { advice: Advice::Propose(proposal), .. }) = verdict {
                 let allowed = |(resize, operator): (&Resize, &Operator)| (1..=operator.max_parallelism).contains(&resize.to);

@@ -160,8 +160,7 @@ impl Rig {
             job: facts,
             metrics,
         };
-        let observed = job.history.observe(&job.policy, &snapshot).unwrap();
-        let diagnosis = over_the_bus(&discriminator::diagnose(&job.policy, snapshot, observed));
+        let diagnosis = over_the_bus(&job.history.diagnose(&job.policy, snapshot).unwrap());
         job.desk.diagnosed(diagnosis.clone());
         if let Some(verdict) =
             scaler::answer(&job.policy, &diagnosis, job.forecast.as_ref(), &mut job.learned)

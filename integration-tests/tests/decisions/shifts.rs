@@ -34,6 +34,7 @@ fn floor(nodes: NodeSnapshot, checkpoint_age: f64, objection: Option<Wait>) -> F
         checkpointing: false,
         savepointing: false,
         rescales_on_checkpoint: true,
+        checkpoints_failing: false,
     };
     Floor {
         nodes,
@@ -176,6 +177,7 @@ fn a_rearrangement_is_asked_for_once_and_undone_if_the_topology_falls_behind() {
             cause: Cause::Healthy,
             triggers: Vec::new(),
             load: Some(load),
+            other_causes: Vec::new(),
         });
         let topology = Assignment {
             workers: on(node),

@@ -172,6 +172,7 @@ async fn a_broker_of_100_000_replicas_crosses_the_bus_and_explain_lists_them_all
         slots: None,
         jobs: Vec::new(),
         brokers: Some(vec![1]),
+        error_since: None,
     };
     let listed = async || {
         bus.publish(&cluster).await?;

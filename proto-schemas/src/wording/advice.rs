@@ -1,15 +1,6 @@
 use std::fmt::{Display, Formatter, Result};
 
-use crate::{Expected, Forecaster, Hold, Limit, Motive, Prediction, Rescale, Seconds};
-
-impl Rescale {
-    /// The Flink configuration that applies this rescale by hand, and outlasts a redeployment.
-    pub fn setting(&self) -> String {
-        let pairs: Vec<_> =
-            self.operators.iter().map(|op| format!("{}:{}", op.id, op.to)).collect();
-        format!("pipeline.jobvertex-parallelism-overrides: {}", pairs.join(","))
-    }
-}
+use crate::{Expected, Forecaster, Hold, Limit, Motive, Pin, Prediction, Rescale, Seconds};
 
 impl Display for Rescale {
     fn fmt(&self, f: &mut Formatter) -> Result {
@@ -57,7 +48,7 @@ impl Display for Prediction {
         if let Some(capacity) = self.capacity {
             write!(f, "Capacity becomes {capacity}. ")?;
         }
-        write!(f, "The busiest instance will be {} loaded. ", self.utilisation)?;
+        write!(f, "The busiest subtask will be {} loaded. ", self.utilisation)?;
         match self.restart {
             Seconds::ZERO => write!(f, "Nothing restarts")?,
             restart => write!(f, "The restart takes about {restart}")?,
@@ -70,23 +61,63 @@ impl Display for Prediction {
     }
 }
 
+/// It follows a sentence that ends with the pinned vertex.
+impl Display for Pin {
+    fn fmt(&self, f: &mut Formatter) -> Result {
+        f.write_str(match self {
+            Self::NonParallelSource => {
+                "That is a legacy source at parallelism 1, and each copy of it could read every \
+                 record. Put `.rebalance()` after the source, so that the work behind it can grow."
+            }
+            Self::PrePartitioned => {
+                "That has keyed state and no keyed input, as with `reinterpretAsKeyedStream`, so a \
+                 rescale would part records from their state. Use `keyBy` there."
+            }
+            Self::CustomPartitioner => {
+                "That is behind a custom partitioner, which may be written for its present width."
+            }
+            Self::SetByAuthor => "That was submitted at parallelism 1 in a job that is wider.",
+        })?;
+        if self.can_be_freed() {
+            f.write_str(" To free it, give it a `max_parallelism` under the job's `operators`.")?;
+        }
+        Ok(())
+    }
+}
+
 impl Display for Limit {
     fn fmt(&self, f: &mut Formatter) -> Result {
         match self {
             Self::HotKey { operator, share } => write!(
                 f,
-                "{share} of the records of \"{operator}\" go to one instance at any parallelism, \
-                 so more instances would buy little."
+                "{share} of the records of \"{operator}\" go to one subtask at any parallelism, \
+                 so more subtasks would buy little."
             ),
             Self::OutsideBottleneck { operator, ceiling, retry_at } => write!(
                 f,
-                "More instances did not lift \"{operator}\" past {ceiling}. Tidegate tries again \
+                "More subtasks did not lift \"{operator}\" past {ceiling}. Tidegate tries again \
                  at {retry_at}."
             ),
             Self::Bound { operator, most } => write!(
                 f,
-                "\"{operator}\" cannot use more than {most} instances, because of its configured \
+                "\"{operator}\" cannot use more than {most} subtasks, because of its configured \
                  bounds, its maximum parallelism or its partitions."
+            ),
+            Self::Pinned { operator, pinned, pin } => {
+                if operator == pinned {
+                    write!(f, "\"{operator}\" keeps its parallelism. {pin}")
+                } else {
+                    write!(
+                        f,
+                        "\"{operator}\" keeps its parallelism, because a forward edge ties it to \
+                         \"{pinned}\". {pin}"
+                    )
+                }
+            }
+            Self::GlobalEdge { operator } => write!(
+                f,
+                "A GLOBAL edge sends every record to the first subtask of \"{operator}\", so more \
+                 subtasks would get nothing. Aggregate before that edge, or use `keyBy`."
             ),
             Self::Processing => write!(
                 f,
@@ -125,6 +156,9 @@ impl Display for Hold {
                 "Freeing {slots_saved} of its slots is worthwhile once the load has stayed \
                  this low for {needs_calm_for}."
             ),
+            Self::Fault { cause } => {
+                write!(f, "No slots are freed until this is mended: {}.", cause.label())
+            }
             Self::LoadIsRising => write!(f, "No slots are freed while the load rises steadily."),
             Self::LoadWillReturn { expected } => {
                 write!(f, "Freeing slots now would not pay for its restart. {expected}")

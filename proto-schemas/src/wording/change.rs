@@ -69,7 +69,12 @@ impl Change {
     /// Its stage, as someone who waits for it would put it.
     pub fn standing(&self, waiting: Option<&Wait>) -> String {
         match waiting {
-            Some(Wait::AdviseMode | Wait::Obstacle { .. }) => "advised".into(),
+            Some(
+                Wait::AdviseMode
+                | Wait::Obstacle { .. }
+                | Wait::OtherAutoscaler { .. }
+                | Wait::OutputChanged { .. },
+            ) => "advised".into(),
             Some(Wait::Approval) => "awaits approval".into(),
             Some(_) if self.stage != Stage::Verifying => format!("{}, waiting", self.stage),
             _ => match (self.stage, &self.reason) {
@@ -156,6 +161,21 @@ impl Display for Reason {
                 )
             }
             Self::Crashing { failures } => write!(f, "The job failed {failures} times after it."),
+            Self::CheckpointFailed => {
+                write!(f, "A checkpoint failed, so the job was not restarted.")
+            }
+            Self::OutputChanged { operator, before, after } => write!(
+                f,
+                "\"{operator}\" then sent {:.2} records for each that it read, and before {:.2}. Its \
+                 results may depend on its parallelism, so check those since this change.",
+                after.0, before.0
+            ),
+            Self::SourceCloned { operator, before, after } => write!(
+                f,
+                "What arrives at \"{operator}\" went from {before} to {after}, in step with its \
+                 parallelism. Each subtask may read every record, so check the results for \
+                 duplicates."
+            ),
             Self::Unverified => write!(f, "It is in effect, but no steady metrics confirmed it."),
             Self::CannotUndo { harm, blocked } => {
                 write!(f, "{harm} It is still in effect, and could not be undone. {blocked}")
@@ -198,6 +218,17 @@ impl Display for Wait {
                 f,
                 "Someone else made a change, so Tidegate stands back until {until}, or until \
                  `tidegate resume`."
+            ),
+            Self::OtherAutoscaler { since } => write!(
+                f,
+                "Something else resizes the job, most likely another autoscaler (seen at {since}), \
+                 so Tidegate only advises. Set `job.autoscaler.enabled: false`, or stop whatever it \
+                 is, and run `tidegate resume`."
+            ),
+            Self::OutputChanged { operator } => write!(
+                f,
+                "A rescale of \"{operator}\" changed the job's output, so that vertex is not \
+                 rescaled again until `tidegate resume`."
             ),
             Self::Frozen => write!(f, "A freeze window is in force."),
             Self::RestartBudget { until } => {

@@ -1,7 +1,7 @@
 use std::fmt::{Display, Formatter, Result};
 
 use super::grouped;
-use crate::{Cause, Gap, Obstacle};
+use crate::{Cause, Gap, Obstacle, StalledWatermark, StuckPartition};
 
 impl Cause {
     /// The cause in two or three words.
@@ -16,6 +16,11 @@ impl Cause {
             Self::StuckPartition { .. } => "stuck partition",
             Self::OutsideBottleneck { .. } => "outside bottleneck",
             Self::CatchingUp { .. } => "catching up",
+            Self::FailingCheckpoints(_) => "failing checkpoints",
+            Self::SlowCheckpoints { .. } => "slow checkpoints",
+            Self::StalledWatermark(_) => "stalled watermark",
+            Self::LagUnknown { .. } => "lag unknown",
+            Self::NotEnoughData { gap: Gap::CrashLoop { .. } } => "crash loop",
             Self::NotEnoughData { gap: Gap::Batch } => "batch job",
             Self::NotEnoughData { .. } => "not enough data",
         }
@@ -35,12 +40,12 @@ impl Display for Cause {
             Self::HotKey { operator, instance, share } => write!(
                 f,
                 "One key, or a few, brings about {share} of the records of \"{operator}\" to its \
-                 instance {instance}. More instances cannot split a key."
+                 subtask {instance}. More subtasks cannot split a key."
             ),
             Self::UnevenKeyGroups { operator, instance, imbalance } => write!(
                 f,
                 "\"{operator}\" has enough capacity in sum, but its key groups or partitions \
-                 divide unevenly: instance {instance} gets {:.2} times the mean load.",
+                 divide unevenly: subtask {instance} gets {:.2} times the mean load.",
                 imbalance.0
             ),
             Self::SlowNode { operator, node, speed } => write!(
@@ -48,25 +53,90 @@ impl Display for Cause {
                 "On {node}, \"{operator}\" runs at {speed} of its speed elsewhere. Check that \
                  machine."
             ),
-            Self::StuckPartition { operator, instance, backlog } => write!(
+            Self::StuckPartition { operator, partition: Some(stuck), .. } => {
+                let StuckPartition { subtask, partition, backlog, age, behind_transaction } = stuck;
+                let cure = if *behind_transaction {
+                    "A producer has left a transaction open there; commit or abort it"
+                } else {
+                    "Check the partition's leader and the subtask's log"
+                };
+                write!(
+                    f,
+                    "Subtask {subtask} of \"{operator}\" does not read {partition}, where {} \
+                     records have waited up to {age}. {cure}. More subtasks would not help.",
+                    grouped(*backlog)
+                )
+            }
+            Self::StuckPartition { operator, instance, backlog, .. } => write!(
                 f,
-                "Instance {instance} of \"{operator}\" reads nothing, while {} records wait for \
-                 it and more arrive. Check its partition; more instances would not help.",
+                "Subtask {instance} of \"{operator}\" reads nothing, while {} records wait for \
+                 it and more arrive. Check its partition; more subtasks would not help.",
                 grouped(*backlog)
             ),
             Self::OutsideBottleneck { operator, ceiling } => write!(
                 f,
-                "\"{operator}\" stays at {ceiling} however many instances it has. Look at what \
+                "\"{operator}\" stays at {ceiling} however many subtasks it has. Look at what \
                  they share: a database, a rate limit, the network or the machines' CPUs."
             ),
             Self::CatchingUp { drains_in: Some(span) } => {
                 write!(f, "The job is working off a backlog, which will take about {span}.")
             }
             Self::CatchingUp { drains_in: None } => {
-                write!(f, "The job has a backlog, and no operator is short of capacity.")
+                write!(f, "The job has a backlog, and no vertex is short of capacity.")
             }
+            Self::FailingCheckpoints(failed) => write!(
+                f,
+                "Checkpoints fail ({} since the last that completed). Flink says: {} The \
+                 TaskManagers' logs have the cause; check the checkpoint storage, and \
+                 `execution.checkpointing.timeout`.",
+                failed.in_a_row, failed.reason
+            ),
+            Self::SlowCheckpoints { took, could_be_unaligned } => {
+                write!(
+                    f,
+                    "A checkpoint takes {took} or more, and a rescale or a transactional sink waits \
+                     for it. Flink's checkpoint page shows which vertex is slow. If it is the \
+                     upload, use incremental checkpoints; if the barriers queue, set `{}`.",
+                    cure_for_queued_barriers(*could_be_unaligned)
+                )
+            }
+            Self::StalledWatermark(stalled) => stalled.fmt(f),
+            Self::LagUnknown { operator } => write!(
+                f,
+                "\"{operator}\" reports neither a backlog nor how busy it is, so nothing shows \
+                 whether it keeps up. A connector on Flink's present source API reports both."
+            ),
             Self::NotEnoughData { gap } => gap.fmt(f),
         }
+    }
+}
+
+/// The line of Flink configuration that keeps checkpoint barriers from waiting behind records.
+pub fn cure_for_queued_barriers(could_be_unaligned: bool) -> &'static str {
+    if could_be_unaligned {
+        "execution.checkpointing.unaligned.enabled: true"
+    } else {
+        "taskmanager.network.memory.buffer-debloat.enabled: true"
+    }
+}
+
+impl Display for StalledWatermark {
+    fn fmt(&self, f: &mut Formatter) -> Result {
+        let Self { operator, held_by, subtask, watermark, stalled_for } = self;
+        write!(
+            f,
+            "The watermark of \"{operator}\" has not moved for {stalled_for}, so its windows and \
+             timers do not fire. Subtask {subtask} of \"{held_by}\" "
+        )?;
+        match watermark {
+            Some(at) => write!(f, "holds it at {at}.")?,
+            None => write!(f, "holds it, and has never sent one.")?,
+        }
+        write!(
+            f,
+            " Check that input's partitions and timestamps. If it may fall silent, use \
+             `withIdleness` or `table.exec.source.idle-timeout`. More subtasks would not help."
+        )
     }
 }
 
@@ -80,10 +150,11 @@ impl Display for Gap {
             Self::Stale => write!(f, "Its metrics are not fresh."),
             Self::NotRunning { state } => write!(f, "The job is not fully running: {state}."),
             Self::Savepoint => write!(f, "A savepoint is being taken."),
-            Self::CrashLoop { failures } => write!(
-                f,
-                "The job has failed {failures} times in the last few minutes. See its exceptions."
-            ),
+            Self::CrashLoop { failures, exception } => {
+                write!(f, "The job has failed {failures} times in the last few minutes")?;
+                exception.iter().try_for_each(|line| write!(f, ", last with \"{line}\""))?;
+                write!(f, ". Its exceptions have the whole trace.")
+            }
             Self::Batch => write!(f, "It is a batch job, which Tidegate leaves alone."),
             Self::Unreadable { error } => write!(f, "The job cannot be read: {error}."),
         }
@@ -119,6 +190,19 @@ impl Display for Obstacle {
             }
             Self::NoCheckpointYet => {
                 "The job has no completed checkpoint yet, so a restart could lose its state."
+            }
+            Self::CheckpointsFailing => {
+                "While checkpoints fail, a restart would rewind the job to an old one. They must \
+                 complete again."
+            }
+            Self::CannotReplay => {
+                "A source of the job stores no position in its checkpoints, so a restart would \
+                 lose or repeat records. Read through one that does, such as Kafka's."
+            }
+            Self::UnalignedRestoreFault => {
+                "On this release of Flink, a job with these edges can fail for good when it is \
+                 rescaled from an unaligned checkpoint (FLINK-38267). Upgrade to 1.20.3, 2.0.1, \
+                 2.1.1 or later, or turn unaligned checkpoints off."
             }
             Self::OtherAutoscaler => "Flink's own autoscaler is in charge of the job.",
             Self::Namesake => "Another running job has the same name. Give each its own.",

@@ -3,11 +3,16 @@
 mod advice;
 mod change;
 mod diagnosis;
+mod lag;
 mod placement;
+mod recipe;
 mod skew;
 mod tiering;
 
 use std::fmt::{Display, Formatter, Result};
+
+pub use diagnosis::cure_for_queued_barriers;
+pub use recipe::Recipe;
 
 use crate::{Ratio, RecordsPerSec, Seconds, Target, Time};
 

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use fleet::{Fleet, Health, JobView};
 use prometheus::{GaugeVec, Opts, Registry, TextEncoder};
-use proto_schemas::{Record, Target, Wait};
+use proto_schemas::{Diagnosis, Record, Target, Wait};
 
 #[derive(Default)]
 struct Gauges(Registry);
@@ -63,6 +63,15 @@ fn of_jobs(gauges: &Gauges, fleet: &Fleet) -> Result<()> {
     add("job_dynamic_watts", "Its modelled share of the power above idle.", &|it| {
         Some(fleet.draw_of_cluster(&it.target.cluster)?.jobs.get(&it.target.name)?.0)
     })?;
+    add("job_checkpoint_age_seconds", "Since its last completed checkpoint began.", &|it| {
+        Some(it.fresh()?.job.checkpoint?.age.0)
+    })?;
+    let faults = jobs().flat_map(|job| {
+        let causes = job.fresh().into_iter().flat_map(Diagnosis::causes);
+        causes.filter(|it| it.is_fault()).map(|it| (labelled(&job.target, it.label()), 1.0))
+    });
+    let help = "1 for each thing to mend that another size would not.";
+    gauges.add(("job_fault", help), ["cluster", "target", "fault"], faults)?;
     let states = jobs().map(|job| (labelled(&job.target, job.state()), 1.0));
     gauges.add(("job_state", "1 for the job's diagnosis."), ["cluster", "target", "state"], states)
 }

@@ -89,6 +89,7 @@ pub mod tests {
             sharing_group: 0,
             partitions: None,
             split: None,
+            pin: None,
         };
         Diagnosis {
             target: Target::new("prod", "orders"),
@@ -99,6 +100,7 @@ pub mod tests {
             cause: Cause::Healthy,
             triggers: Vec::new(),
             load: Some(Load { lag: Some(Seconds(lag)), ..Load::default() }),
+            other_causes: Vec::new(),
         }
     }
 
@@ -111,6 +113,8 @@ pub mod tests {
             backlog: None,
             lag: None,
             expected: None,
+            undivided_arrivals: Default::default(),
+            yields: Default::default(),
         };
         let prediction = Prediction {
             capacity: Some(RecordsPerSec(1000.0)),

@@ -1,12 +1,16 @@
 //! Naming the cause, and through it the planner.
 
 use dataflow::key_groups::busiest_share;
-use dataflow::pressure::{drain_time, is_behind, is_throttled, strain, utilisation};
+use dataflow::pressure::{
+    drain_time, fewest_readers, is_behind, is_throttled, strain, utilisation,
+};
 use proto_schemas::{
-    Cause, Diagnosis, Gap, Job, Load, OperatorLoad, Planner, Ratio, RecordsPerSec, Snapshot,
+    Cause, Diagnosis, Gap, Job, LagEvidence, Load, OperatorLoad, Planner, Ratio, RecordsPerSec,
+    Seconds, Snapshot,
 };
 use service_kit::config::{DiscriminatorKind, Policy};
 
+use crate::faults;
 use crate::history::Observed;
 
 /// Below this multiple of the mean load, the busiest instance is not worth a mention.
@@ -14,20 +18,32 @@ const UNEVEN: f64 = 1.15;
 
 pub fn diagnose(policy: &Policy, snapshot: Snapshot, observed: Result<Observed, Gap>) -> Diagnosis {
     let Snapshot { target, at, period, job, .. } = snapshot;
-    let (cause, triggers, load) = match observed {
-        Err(gap) => (Cause::NotEnoughData { gap }, Vec::new(), None),
+    let objective = policy.lag_objective;
+    let failing_checkpoints = faults::failing_checkpoints(&job);
+    let (mut causes, triggers, load) = match observed {
+        Err(gap) => {
+            let causes = [Some(Cause::NotEnoughData { gap }), failing_checkpoints];
+            (Vec::from_iter(causes.into_iter().flatten()), Vec::new(), None)
+        }
         Ok(observed) => {
             let overload = overload(&job, &observed);
-            let overloaded = overload.is_some();
-            let cause = observed
-                .stuck
-                .or(overload)
-                .unwrap_or_else(|| at_ease(policy, &job, &observed.load));
-            let triggers = triggers(policy, &job, &observed.load, &cause, overloaded);
-            (cause, triggers, Some(observed.load))
+            let Observed { load, stuck, .. } = observed;
+            let behind = overload.clone().or_else(|| catching_up(&load, objective));
+            // A reader that is behind takes its partitions in turn, which holds its watermark too.
+            let stalled = faults::stalled_watermark(&job, objective).filter(|_| behind.is_none());
+            let of_size = behind.clone().unwrap_or_else(|| at_ease(policy, &job, &load));
+            let triggers = triggers(policy, &job, &load, &of_size, overload.is_some());
+            let slow_checkpoints = faults::slow_checkpoints(&job, objective);
+            let causes = [failing_checkpoints, stuck, behind, stalled, slow_checkpoints];
+            let mut causes = Vec::from_iter(causes.into_iter().flatten());
+            if causes.is_empty() {
+                causes.push(of_size);
+            }
+            (causes, triggers, Some(load))
         }
     };
-    Diagnosis { target, at, period, objective: policy.lag_objective, job, cause, triggers, load }
+    let cause = causes.remove(0);
+    Diagnosis { target, at, period, objective, job, cause, other_causes: causes, triggers, load }
 }
 
 /// What is wrong with the most strained operator, if the job cannot keep up.
@@ -62,12 +78,17 @@ fn overload(job: &Job, observed: &Observed) -> Option<Cause> {
     })
 }
 
+fn catching_up(load: &Load, objective: Seconds) -> Option<Cause> {
+    let drains_in =
+        load.backlog.and_then(|backlog| drain_time(backlog as f64, load.throughput, load.arrival));
+    is_behind(load, objective).then_some(Cause::CatchingUp { drains_in })
+}
+
 fn at_ease(policy: &Policy, job: &Job, load: &Load) -> Cause {
-    if is_behind(load, policy.lag_objective) {
-        let drains_in = load
-            .backlog
-            .and_then(|backlog| drain_time(backlog as f64, load.throughput, load.arrival));
-        return Cause::CatchingUp { drains_in };
+    let is_unseen =
+        |own: &OperatorLoad| own.lag_evidence == Some(LagEvidence::None) && own.busy.is_none();
+    if let Some(index) = load.operators.iter().position(is_unseen) {
+        return Cause::LagUnknown { operator: job.operators[index].name.clone() };
     }
     let needs = job.operators.iter().zip(&load.operators).map(|(operator, own)| {
         let fits = |parallelism: &u32| match own.service_time {
@@ -77,7 +98,7 @@ fn at_ease(policy: &Policy, job: &Job, load: &Load) -> Cause {
             }
             None => own.busy.is_some() && own.input == RecordsPerSec::ZERO,
         };
-        let least = *policy.bounds(operator).start();
+        let least = fewest_readers(own, own.demand).max(*policy.bounds(operator).start());
         (least..operator.parallelism)
             .find(fits)
             .filter(|_| !own.saturated)

@@ -1,25 +1,26 @@
 //! What is remembered of a job between snapshots, and the load that follows from it.
 
-use dataflow::Graph;
 use dataflow::pressure::strain;
+use dataflow::{Arrivals, Graph};
 use proto_schemas::{
-    Cause, Gap, Job, Load, Metrics, OperatorLoad, Ratio, RecordsPerSec, Seconds, Snapshot, Time,
-    Window,
+    Cause, Diagnosis, Gap, Job, LagEvidence, Load, Metrics, OperatorLoad, Ratio, RecordsPerSec,
+    Seconds, Snapshot, Time, Window,
 };
 use serde::{Deserialize, Serialize};
 use service_kit::config::Policy;
 
-use crate::factors;
 use crate::instances::{sums, true_rate};
-use crate::lag::Arrivals;
+use crate::pins::SeenWider;
 use crate::plateau::{Pace, Plateau};
-use crate::queue::{self, Queue};
+use crate::queue::Queue;
 use crate::read_limit::ReadLimit;
 use crate::readers::{Readers, backlog_of};
 use crate::selectivity::{Selectivity, edge_rates};
 use crate::spread::{self, Units};
 use crate::tally::Tally;
 use crate::totals::totals;
+use crate::yields::Yields;
+use crate::{cause, factors};
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct History {
@@ -33,6 +34,8 @@ pub struct History {
     read_limits: Vec<ReadLimit>,
     /// By edge.
     selectivity: Vec<Selectivity>,
+    #[serde(default)]
+    seen_wider: SeenWider,
     /// Not stored: it is large, and a few windows rebuild it.
     #[serde(skip)]
     incarnation: Incarnation,
@@ -45,6 +48,7 @@ struct Incarnation {
     tallies: Vec<Tally>,
     readers: Vec<Readers>,
     queues: Vec<Queue>,
+    yields: Vec<Yields>,
     /// The version of each operator's routing.
     routings: Vec<u64>,
     is_measured: bool,
@@ -60,20 +64,22 @@ pub struct Observed {
 
 impl History {
     /// Learns from a snapshot. `None` if it is a repeat, or older than one already seen.
-    pub fn observe(
-        &mut self,
-        policy: &Policy,
-        snapshot: &Snapshot,
-    ) -> Option<Result<Observed, Gap>> {
+    pub fn diagnose(&mut self, policy: &Policy, mut snapshot: Snapshot) -> Option<Diagnosis> {
         if snapshot.at <= self.seen_to {
             return None;
         }
         self.seen_to = snapshot.at;
+        self.seen_wider.free(&mut snapshot.job);
+        let observed = self.observe(policy, &snapshot);
+        Some(cause::diagnose(policy, snapshot, observed))
+    }
+
+    fn observe(&mut self, policy: &Policy, snapshot: &Snapshot) -> Result<Observed, Gap> {
         let window = match &snapshot.metrics {
             Metrics::Measured(window) => window,
-            Metrics::Missing(gap) => return Some(Err(gap.clone())),
+            Metrics::Missing(gap) => return Err(gap.clone()),
         };
-        let unreadable = |error: &str| Some(Err(Gap::Unreadable { error: error.into() }));
+        let unreadable = |error: &str| Err(Gap::Unreadable { error: error.into() });
         let Some(graph) = Graph::new(&snapshot.job) else {
             return unreadable("its graph has a cycle, a dangling edge or an impossible size");
         };
@@ -83,7 +89,7 @@ impl History {
         self.fit_to(&snapshot.job);
         let observed = self.measure(policy, &graph, window, snapshot.at);
         self.measured_to = snapshot.at;
-        Some(Ok(observed))
+        Ok(observed)
     }
 
     fn fit_to(&mut self, job: &Job) {
@@ -92,6 +98,7 @@ impl History {
             *self = Self {
                 shape: job.shape(),
                 seen_to: self.seen_to,
+                seen_wider: std::mem::take(&mut self.seen_wider),
                 arrivals: vec![Arrivals::default(); operators],
                 plateaus: vec![Plateau::default(); operators],
                 selectivity: vec![Selectivity::default(); job.edges.len()],
@@ -105,6 +112,7 @@ impl History {
             self.incarnation.tallies.resize_with(operators, Tally::default);
             self.incarnation.readers.resize_with(operators, Readers::default);
             self.incarnation.queues.resize_with(operators, Queue::default);
+            self.incarnation.yields.resize_with(operators, Yields::default);
             self.incarnation.routings.resize(operators, 0);
         }
         for (index, operator) in job.operators.iter().enumerate() {
@@ -133,13 +141,19 @@ impl History {
         let input: Vec<_> = operators.iter().map(|operator| operator.input).collect();
         let output: Vec<_> =
             window.operators.iter().map(|it| it.output.iter().copied().sum()).collect();
-        let sent = edge_rates(graph, &input, &output);
+        let offered = input.iter().zip(&self.incarnation.queues).map(|(input, queue)| {
+            (*input + RecordsPerSec(queue.growth / window.length.0)).max(RecordsPerSec::ZERO)
+        });
+        let sent = edge_rates(graph, &Vec::from_iter(offered), &output);
         let selectivity = self.selectivity(job, &input, &sent, window.length);
         let demand = graph.demand(|source| operators[source].demand, &selectivity);
         let threshold = factors::partitioning_time(job, &operators)
             .map(|time| time * policy.partition_coefficient);
         for (index, operator) in operators.iter_mut().enumerate() {
             operator.demand = demand[index];
+            let yields = &mut self.incarnation.yields[index];
+            yields.add(input[index] * window.length, output[index] * window.length);
+            operator.steady_yield = yields.steady().filter(|_| job.may_hide_keyed_state(index));
             if let (Units::KeyGroups(_) | Units::Keys, Some(threshold)) = (units[index], threshold)
             {
                 operator.partition_factor =
@@ -154,13 +168,7 @@ impl History {
         let queued: Vec<_> = (0..operators.len())
             .map(|index| window.operators[index].queued.filter(|_| can_queue(&index)))
             .collect();
-        let lag = self.lag(
-            graph,
-            &operators,
-            &queued,
-            &sent,
-            window.length.max((now - self.measured_to).min(Seconds(600.0))),
-        );
+        let lag = self.lag(graph, window, &operators, &queued, now);
         let load = totals(
             job,
             operators,
@@ -214,12 +222,14 @@ impl History {
         self.read_limits[index].add(instances, window.length, held_back, now);
 
         let input = instances.input.iter().copied().sum();
+        let lag_evidence = instances.lag.as_ref().map(|lag| lag.evidence.clone());
         let flat_out = tally.is_flat_out();
         let pace = Pace {
             parallelism: count as u32,
             rate: input,
             flat_out: flat_out && backpressured < 0.1,
-            all_busy: all_busy && !held_back,
+            // Records that are dealt out in turn wait for the slowest instance, and the others idle.
+            all_busy: (all_busy || units.are_even()) && !held_back,
         };
         self.plateaus[index].add(pace, window.length, now);
         let counted = (0..count).filter(|instance| readers.counts(*instance, held_back));
@@ -237,7 +247,11 @@ impl History {
                 .bound(instances.busy.as_ref().and(tally.service_time())),
             spread: spread::measure(&tally.long, units),
             ceiling: self.plateaus[index].ceiling,
-            partition_factor: None,
+            fastest_read: self.read_limits[index]
+                .fastest()
+                .filter(|_| lag_evidence == Some(LagEvidence::None)),
+            lag_evidence,
+            ..OperatorLoad::default()
         }
     }
 
@@ -245,31 +259,27 @@ impl History {
     fn lag(
         &mut self,
         graph: &Graph,
+        window: &Window,
         operators: &[OperatorLoad],
         queued: &[Option<u64>],
-        sent: &[RecordsPerSec],
-        elapsed: Seconds,
+        now: Time,
     ) -> Option<Seconds> {
+        let elapsed = window.length.max((now - self.measured_to).min(Seconds(600.0)));
         let mut lags = vec![Seconds::ZERO; operators.len()];
         for &index in graph.order() {
             let own = &operators[index];
             lags[index] = if graph.job.is_source(index) {
                 self.arrivals[index].add(own.demand, elapsed);
-                own.backlog.map_or(Seconds::ZERO, |backlog| self.arrivals[index].lag(backlog))
+                let measured = window.operators[index].lag.as_ref().and_then(|lag| lag.age);
+                let by_backlog = || self.arrivals[index].lag(own.backlog.unwrap_or(0));
+                measured.filter(|_| own.backlog > Some(0)).unwrap_or_else(by_backlog)
             } else {
-                let filled_at =
-                    own.input.max(graph.inputs(index).map(|(edge, _)| sent[edge]).sum());
-                let wait = queue::wait(
-                    queued[index].unwrap_or(0),
-                    filled_at,
-                    &own.spread,
-                    graph.job.operators[index].parallelism,
-                );
-                graph
-                    .inputs(index)
-                    .map(|(_, edge)| lags[edge.from])
-                    .fold(Seconds::ZERO, Seconds::max)
-                    + wait
+                let before = graph.inputs(index).map(|(_, edge)| lags[edge.from]);
+                let before = before.fold(Seconds::ZERO, Seconds::max);
+                let queue = &mut self.incarnation.queues[index];
+                queue.note_arrivals(own.input * window.length, window.length, before);
+                let parallelism = graph.job.operators[index].parallelism;
+                before + queue.wait(queued[index].unwrap_or(0), &own.spread, parallelism)
             };
         }
         let known = operators.iter().any(|operator| operator.backlog.is_some());
@@ -278,12 +288,16 @@ impl History {
 
     fn stuck(&self, job: &Job, window: &Window) -> Option<Cause> {
         self.incarnation.readers.iter().enumerate().find_map(|(index, readers)| {
-            let instance = readers.stuck()?;
-            Some(Cause::StuckPartition {
-                operator: job.operators[index].name.clone(),
-                instance: instance as u32,
-                backlog: backlog_of(&window.operators[index], instance)?.records,
-            })
+            let instances = &window.operators[index];
+            let partition = instances.lag.as_ref().and_then(|lag| lag.stuck.clone());
+            let (instance, backlog) = match &partition {
+                Some(partition) => (partition.subtask, partition.backlog),
+                None => readers
+                    .stuck()
+                    .and_then(|it| Some((it as u32, backlog_of(instances, it)?.records)))?,
+            };
+            let operator = job.operators[index].name.clone();
+            Some(Cause::StuckPartition { operator, instance, backlog, partition })
         })
     }
 

@@ -1,7 +1,8 @@
 //! The records in network buffers before an operator, which no instance has counted yet.
 
+use dataflow::Arrivals;
 use dataflow::key_groups::busiest_share;
-use proto_schemas::{RecordsPerSec, Seconds, Spread};
+use proto_schemas::{Seconds, Spread};
 
 use crate::tally::Sums;
 
@@ -10,33 +11,50 @@ const STILL: f64 = 0.05;
 /// So much is on its way to any instance, or is the error of counters that are read apart.
 const IN_FLIGHT: Seconds = Seconds(0.3);
 
-/// Its length at the end of the previous window.
 #[derive(Default)]
-pub struct Queue(Option<u64>);
+pub struct Queue {
+    /// At the end of the latest window.
+    length: Option<u64>,
+    /// In that window, in records.
+    pub growth: f64,
+    /// What has been sent to it, over the time in which those records came to the job.
+    arrivals: Arrivals,
+    lag_before: Option<Seconds>,
+}
 
 impl Queue {
     /// An instance that works flat out counts what it can do, not what it is sent, which would hide
     /// a hot key until the buffers are full. So the queue's growth is booked to such instances. If
     /// most are such, the window tells nothing of how the records divide.
     pub fn book(&mut self, queued: Option<u64>, sums: &mut Sums) {
-        let before = std::mem::replace(&mut self.0, queued);
+        let before = std::mem::replace(&mut self.length, queued);
+        let growth = before.zip(queued).map(|(before, now)| now as f64 - before as f64);
+        self.growth = growth.unwrap_or(0.0);
         let Some(now) = queued else { return };
-        let growth = before.map(|before| now as f64 - before as f64);
         let holders = Vec::from_iter(sums.flat_out());
         if holders.len() * 2 <= sums.useful.len() {
-            let each = growth.unwrap_or(0.0) / holders.len().max(1) as f64;
+            let each = self.growth / holders.len().max(1) as f64;
             holders.iter().for_each(|it| sums.offered[*it] = (sums.offered[*it] + each).max(0.0));
         } else if growth.unwrap_or(now as f64).abs() > STILL * sums.records.iter().sum::<f64>() {
             sums.offered.fill(0.0);
         }
     }
-}
 
-/// The age of the oldest record. Behind a hot key, the queue is that of one instance.
-pub fn wait(records: u64, filled_at: RecordsPerSec, spread: &Spread, parallelism: u32) -> Seconds {
-    let if_even = filled_at.time_for(records as f64).unwrap_or_default();
-    let share = spread.hot_share.map_or(1.0, |_| busiest_share(spread, parallelism));
-    if_even.max((if_even - IN_FLIGHT) / share)
+    /// After a window in which the operator read `taken` records, and at whose end the lag upstream
+    /// of it is `lag_before`. While that lag grows, a window's records span less than its length.
+    pub fn note_arrivals(&mut self, taken: f64, window: Seconds, lag_before: Seconds) {
+        let fell_behind = lag_before - self.lag_before.replace(lag_before).unwrap_or(lag_before);
+        let span = (window - fell_behind).max(Seconds::ZERO);
+        self.arrivals.add_records((taken + self.growth).max(0.0), span);
+    }
+
+    /// How much older the oldest of `records` is than the oldest upstream. Behind a hot key, the
+    /// queue is that of one instance.
+    pub fn wait(&self, records: u64, spread: &Spread, parallelism: u32) -> Seconds {
+        let if_even = self.arrivals.lag(records);
+        let share = spread.hot_share.map_or(1.0, |_| busiest_share(spread, parallelism));
+        if_even.max((if_even - IN_FLIGHT) / share)
+    }
 }
 
 #[cfg(test)]
@@ -50,7 +68,7 @@ mod tests {
         let useful = records.map(|it| it / 100.0).into();
         let (records, offered) = (records.into(), records.into());
         let mut sums = Sums { span: 1.0, records, offered, useful, ..Sums::default() };
-        Queue(Some(1000)).book(Some(queued), &mut sums);
+        Queue { length: Some(1000), ..Queue::default() }.book(Some(queued), &mut sums);
         sums.offered
     }
 
@@ -69,8 +87,20 @@ mod tests {
     #[test]
     fn a_queue_behind_a_hot_key_is_older_than_its_length_suggests() {
         let hot = Spread { hot_share: Some(Ratio(0.2)), ..Spread::default() };
+        let mut queue = Queue::default();
+        queue.note_arrivals(100.0, Seconds(1.0), Seconds::ZERO);
         let waits = [(230, Spread::default()), (230, hot), (20, hot)]
-            .map(|(records, spread)| wait(records, RecordsPerSec(100.0), &spread, 4).to_string());
+            .map(|(records, spread)| queue.wait(records, &spread, 4).to_string());
         assert_eq!(waits, ["2.3 s", "5 s", "0.2 s"]);
+    }
+
+    #[test]
+    fn a_full_queue_holds_less_time_when_records_arrive_faster_than_they_are_read() {
+        let mut queue = Queue::default();
+        // 200 arrive each second and 100 are read, so the source falls behind by half of the time.
+        for window in 0..10 {
+            queue.note_arrivals(1000.0, Seconds(10.0), Seconds(5.0) * window.into());
+        }
+        assert_eq!(queue.wait(4000, &Spread::default(), 1), Seconds(20.0));
     }
 }

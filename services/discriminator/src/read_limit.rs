@@ -1,12 +1,14 @@
 //! What a reader can do when it waits for its source, and so never looks busy. That shows only
 //! while there is a backlog, and forgetting it then would shrink the source until it is behind again.
 
-use proto_schemas::{Instances, Seconds, ServiceTime, Time};
+use proto_schemas::{Instances, RecordsPerSec, Seconds, ServiceTime, Time};
 use serde::{Deserialize, Serialize};
 
 use crate::readers::{backlog_of, reads_flat_out};
 
 const FORGET_AFTER: Seconds = Seconds(6.0 * 3600.0);
+/// A daily peak renews it.
+const FASTEST_HOLDS_FOR: Seconds = Seconds(25.0 * 3600.0);
 /// A reader that is busier than this shows its capacity in its busy time.
 const LOOKS_IDLE: f64 = 0.5;
 const ERROR: f64 = 0.05;
@@ -15,10 +17,20 @@ const ERROR: f64 = 0.05;
 pub struct ReadLimit {
     /// One reader's rate, and when that was last seen to be its limit.
     limit: Option<(f64, Time)>,
+    /// For a source with no backlog: the most that one reader has read, and when.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    fastest: Option<(RecordsPerSec, Time)>,
 }
 
 impl ReadLimit {
     pub fn add(&mut self, instances: &Instances, window: Seconds, held_back: bool, now: Time) {
+        if instances.lag.is_some() && instances.backlog.is_none() {
+            let rate =
+                instances.input.iter().copied().fold(RecordsPerSec::ZERO, RecordsPerSec::max);
+            let stands =
+                |(known, seen): &(_, Time)| *known > rate && now - *seen < FASTEST_HOLDS_FOR;
+            self.fastest = self.fastest.filter(stands).or(Some((rate, now)));
+        }
         let Some(busy) = instances.busy.as_ref().filter(|_| instances.backlog.is_some()) else {
             return;
         };
@@ -35,6 +47,10 @@ impl ReadLimit {
             None if limited => Some((rate, now)),
             other => other.map(|(known, seen)| (known.max(rate), seen)),
         };
+    }
+
+    pub fn fastest(&self) -> Option<RecordsPerSec> {
+        self.fastest.map(|(rate, _)| rate)
     }
 
     pub fn bound(&self, measured: Option<ServiceTime>) -> Option<ServiceTime> {

@@ -6,30 +6,38 @@ use proto_schemas::{Backlog, Instances, RecordsPerSec, Seconds};
 /// Longer than a backpressured reader can seem to be merely idle.
 const STUCK_AFTER: Seconds = Seconds(12.0);
 
-/// For each instance, how long it has read nothing of a growing backlog.
+/// For each instance, how long it has read nothing of a backlog.
 #[derive(Default)]
-pub struct Readers(Vec<Seconds>);
+pub struct Readers(Vec<Silence>);
+
+#[derive(Clone, Copy, Default)]
+struct Silence {
+    lasted: Seconds,
+    /// Otherwise the backlog is nothing that can be read: transaction markers, or a stale metric.
+    backlog_grew: bool,
+}
 
 impl Readers {
     pub fn add(&mut self, instances: &Instances, window: Seconds) {
-        self.0.resize(instances.input.len(), Seconds::ZERO);
-        for (instance, silent_for) in self.0.iter_mut().enumerate() {
-            let waiting = backlog_of(instances, instance).is_some_and(|backlog| {
-                backlog.growth.0 > 0.0 || silent_for.0 > 0.0 && backlog.records > 0
-            });
+        self.0.resize(instances.input.len(), Silence::default());
+        for (instance, silence) in self.0.iter_mut().enumerate() {
             let silent =
                 instances.input[instance].0 == 0.0 && instances.backpressured[instance].0 < 0.05;
-            *silent_for = if waiting && silent { *silent_for + window } else { Seconds::ZERO };
+            let backlog = backlog_of(instances, instance).filter(|it| silent && it.records > 0);
+            *silence = backlog.map_or(Silence::default(), |backlog| Silence {
+                lasted: silence.lasted + window,
+                backlog_grew: silence.backlog_grew || backlog.growth.0 > 0.0,
+            });
         }
     }
 
     pub fn stuck(&self) -> Option<usize> {
-        self.0.iter().position(|silent_for| *silent_for >= STUCK_AFTER)
+        self.0.iter().position(|silence| silence.backlog_grew && silence.lasted >= STUCK_AFTER)
     }
 
     /// Sizing leaves a reader out from the first suspicion, unless backpressure could explain it.
     pub fn counts(&self, instance: usize, held_back: bool) -> bool {
-        let silent_for = self.0.get(instance).copied().unwrap_or_default();
+        let silent_for = self.0.get(instance).map_or(Seconds::ZERO, |silence| silence.lasted);
         silent_for == Seconds::ZERO || held_back && silent_for < STUCK_AFTER
     }
 }

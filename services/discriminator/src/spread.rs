@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use dataflow::Graph;
-use dataflow::key_groups::{largest_share, share_of};
+use dataflow::key_groups::{fair_share, share_of};
 use proto_schemas::{Ratio, Routing, Spread};
 
 use crate::tally::Sums;
@@ -23,7 +23,21 @@ pub enum Units {
     /// By routers, which have no key groups.
     Keys,
     Partitions(u32),
+    /// Over a rescale edge, by this many senders.
+    Pointwise(u32),
+    /// By the user's own partitioner.
+    Custom,
+    /// All go to the first instance.
+    Whole,
+    /// In turn or at random, or by a source that does not say how.
     Records,
+}
+
+impl Units {
+    /// Whether each instance is sent as much as any other, whatever the keys.
+    pub fn are_even(self) -> bool {
+        matches!(self, Self::Pointwise(_) | Self::Records)
+    }
 }
 
 /// A forward edge passes on the way that its upstream end was dealt.
@@ -37,7 +51,11 @@ pub fn units(graph: &Graph) -> Vec<Units> {
             (Some(_), ..) => Units::KeyGroups(operator.max_parallelism),
             (None, Some((_, edge)), _) => units[edge.from],
             (None, None, Some(partitions @ 1..)) => Units::Partitions(partitions),
-            _ => Units::Records,
+            _ if input(Routing::Global).is_some() => Units::Whole,
+            _ if input(Routing::Custom).is_some() => Units::Custom,
+            _ => input(Routing::Rescale).map_or(Units::Records, |(_, edge)| {
+                Units::Pointwise(graph.job.operators[edge.from].parallelism)
+            }),
         };
     }
     units
@@ -46,9 +64,11 @@ pub fn units(graph: &Graph) -> Vec<Units> {
 pub fn measure(sums: &Sums, units: Units) -> Spread {
     let count = match units {
         Units::KeyGroups(count) | Units::Partitions(count) => Some(count),
-        Units::Keys | Units::Records => None,
+        Units::Whole => Some(1),
+        Units::Keys | Units::Pointwise(_) | Units::Custom | Units::Records => None,
     };
-    let even = Spread { units: count, ..Spread::default() };
+    let senders = if let Units::Pointwise(senders) = units { Some(senders) } else { None };
+    let even = Spread { units: count, senders, ..Spread::default() };
     let (parallelism, total) = (sums.offered.len() as u32, sums.offered.iter().sum::<f64>());
     if parallelism < 2 || total < 1.0 {
         return even;
@@ -57,7 +77,7 @@ pub fn measure(sums: &Sums, units: Units) -> Spread {
         Units::KeyGroups(groups) if groups >= parallelism => {
             share_of(instance as u32, groups, parallelism)
         }
-        _ => largest_share(count, parallelism),
+        _ => fair_share(&even, parallelism),
     };
     // Two standard deviations come off each count, so that chance is not taken for skew.
     let surplus = |(instance, offered): (usize, &f64)| {
@@ -69,7 +89,7 @@ pub fn measure(sums: &Sums, units: Units) -> Spread {
     let top = instances().min_by(by_surplus).unwrap_or(0);
     let runner_up = instances().filter(|it| *it != top).min_by(by_surplus).unwrap_or(0);
     let stands_alone = surplus(runner_up) - 1.0 < (surplus(top) - 1.0) / 2.0;
-    if surplus(top) >= VERY_HOT || surplus(top) >= HOT && stands_alone {
+    if !units.are_even() && (surplus(top) >= VERY_HOT || surplus(top) >= HOT && stands_alone) {
         let hot_share = (sums.offered[top] / total - fair(top)) / (1.0 - fair(top));
         return Spread {
             hot_share: Some(Ratio(hot_share.clamp(0.0, 1.0))),

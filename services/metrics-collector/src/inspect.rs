@@ -40,6 +40,7 @@ pub fn unread(name: &str) -> ClusterSnapshot {
         at: Time::now(),
         period: Seconds(10.0),
         error: None,
+        error_since: None,
         settings: None,
         slots: None,
         jobs: Vec::new(),
@@ -58,4 +59,5 @@ pub fn note_reading(snapshot: &mut ClusterSnapshot, error: Option<String>) {
         _ => {}
     }
     (snapshot.error, snapshot.at) = (error, Time::now());
+    snapshot.error_since = snapshot.error.as_ref().and(snapshot.error_since.or(Some(snapshot.at)));
 }

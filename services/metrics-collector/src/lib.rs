@@ -1,6 +1,7 @@
 //! Finds the jobs or brokers of each cluster, and publishes a snapshot of each as often as it needs.
 
 mod apps;
+mod backlog;
 mod brokers;
 mod cadence;
 mod inspect;
@@ -22,14 +23,18 @@ pub async fn run(replica: Replica) -> Result<()> {
         "there is no cluster to watch. Name one with --flink URL, --kafka ADDR, --storm NAME, their variables or the file, or pass --spark"
     );
     let mut pollers = JoinSet::new();
+    let mut kafka_clients = Vec::new();
+    for (name, settings) in &replica.config.kafka {
+        let client = kafka::Client::new(settings).with_context(|| format!("cluster {name}"))?;
+        kafka_clients.push(client.clone());
+        pollers.spawn(brokers::Brokers::new(replica.clone(), name, client).run());
+    }
+    let logs = backlog::Logs::new(kafka_clients);
     for (name, cluster) in &replica.config.clusters {
         let client = flink::Client::new(cluster).with_context(|| format!("cluster {name}"))?;
         pollers.spawn(nodes::run(replica.clone(), name.clone(), client.clone()));
-        pollers.spawn(poller::Poller::new(replica.clone(), name.clone(), client).run());
-    }
-    for (name, settings) in &replica.config.kafka {
-        let client = kafka::Client::new(settings).with_context(|| format!("cluster {name}"))?;
-        pollers.spawn(brokers::Brokers::new(replica.clone(), name, client).run());
+        pollers
+            .spawn(poller::Poller::new(replica.clone(), name.clone(), client, logs.clone()).run());
     }
     for name in replica.config.storm.keys() {
         pollers.spawn(topologies::Topologies::new(replica.clone(), name).run());

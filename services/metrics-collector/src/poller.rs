@@ -18,6 +18,7 @@ use tokio::sync::{Mutex, Semaphore};
 use tokio::time::{Instant, sleep, sleep_until};
 use tracing::Instrument;
 
+use crate::backlog::{Backlogs, Logs};
 use crate::{cadence, inspect};
 
 /// How long TaskManagers usually take to answer a refresh.
@@ -30,6 +31,7 @@ const JOBS_AT_ONCE: usize = 16;
 pub struct Poller {
     replica: Replica,
     client: Client,
+    logs: Logs,
     snapshot: ClusterSnapshot,
     settings: Option<(Instant, Arc<Settings>)>,
     /// By run id.
@@ -47,15 +49,19 @@ struct Watched {
 
 struct Reader {
     watch: JobWatch,
+    backlogs: Backlogs,
+    /// The time of its latest snapshot.
+    published: Time,
     error: Option<String>,
 }
 
 impl Poller {
-    pub fn new(replica: Replica, cluster: String, client: Client) -> Self {
+    pub fn new(replica: Replica, cluster: String, client: Client, logs: Logs) -> Self {
         let turns = Arc::new(Semaphore::new(JOBS_AT_ONCE));
         Self {
             replica,
             client,
+            logs,
             snapshot: inspect::unread(&cluster),
             settings: None,
             jobs: HashMap::new(),
@@ -128,9 +134,11 @@ impl Poller {
         for (turn, (listing, target)) in (0..).zip(live) {
             let mut watched = earlier.remove(&listing.run_id).unwrap_or_else(|| {
                 let watch = JobWatch::new(self.client.clone(), listing.run_id.clone());
+                let backlogs = Backlogs::new(self.logs.clone());
+                let reader = Reader { watch, backlogs, published: Time::default(), error: None };
                 Watched {
                     last_read: None,
-                    reader: Arc::new(Mutex::new(Reader { watch, error: None })),
+                    reader: Arc::new(Mutex::new(reader)),
                     is_plain: Arc::default(),
                 }
             });
@@ -225,7 +233,18 @@ struct Poll {
 
 impl Reader {
     async fn snapshot(&mut self, poll: Poll, settings: &Settings, bus: &Bus) -> Snapshot {
-        let (mut job, metrics) = self.watch.observe(&poll.listing, settings).await;
+        let (mut job, mut metrics) = self.watch.observe(&poll.listing, settings).await;
+        let mut at = Time::now();
+        if let Some((sampled, sources)) = self.watch.latest_sample() {
+            let mut window = None;
+            if let Metrics::Measured(measured) = &mut metrics {
+                job.run.rewind(at - sampled);
+                (at, window) = (sampled, Some(measured));
+            }
+            self.backlogs.measure(&job, sampled, sources, window).await;
+        }
+        // A snapshot that is no newer than the last would be ignored.
+        self.published = at.max(self.published + Seconds(0.001));
         job.cluster_offers = poll.offered;
         for split in job.operators.iter_mut().filter_map(|operator| operator.split.as_mut()) {
             // Without a bus, the snapshot goes nowhere either.
@@ -244,6 +263,6 @@ impl Reader {
             tracing::warn!("cannot read the job: {error}");
         }
         self.error = error;
-        Snapshot { target: poll.target, at: Time::now(), period: poll.period, job, metrics }
+        Snapshot { target: poll.target, at: self.published, period: poll.period, job, metrics }
     }
 }

@@ -44,6 +44,7 @@ mod tests {
             sharing_group: 0,
             partitions,
             split: None,
+            pin: None,
         };
         let service_time = Some(ServiceTime { likely: Seconds(0.002), error: Seconds::ZERO });
         let load = OperatorLoad { service_time, ..OperatorLoad::default() };

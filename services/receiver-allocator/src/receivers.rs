@@ -127,6 +127,8 @@ fn propose(news: &Diagnosis, load: &Load, count: u32, motive: Motive) -> Proposa
         backlog,
         lag: load.lag,
         expected: None,
+        undivided_arrivals: Default::default(),
+        yields: Default::default(),
     };
     let prediction = Prediction {
         capacity,

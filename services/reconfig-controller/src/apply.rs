@@ -2,7 +2,7 @@
 //! can take over at any point.
 
 use proto_schemas::{
-    Attempt, Deployment, Gap, Obstacle, Origin, Reason, Seconds, Sizes, Stage, Stray, Wait,
+    Attempt, Change, Deployment, Gap, Obstacle, Origin, Reason, Seconds, Sizes, Stage, Stray, Wait,
 };
 use service_kit::config::Mode;
 
@@ -27,9 +27,7 @@ impl Desk {
     /// Starts the admitted change, or its undoing, if the engine is as it was planned for.
     pub(crate) fn begin(&mut self, engine: &Deployment) {
         let Some(change) = self.record.open.clone() else { return };
-        let urgent =
-            change.stage == Stage::RollingBack || matches!(change.origin, Origin::Revert(_));
-        let restarting = (!engine.steady && !urgent)
+        let restarting = (!engine.steady && !is_undoing(&change))
             .then(|| Wait::Unsettled { gap: Gap::NotRunning { state: "restarting".into() } });
         self.record.waiting = danger(engine).or(restarting);
         if self.record.waiting.is_some() {
@@ -78,23 +76,29 @@ impl Desk {
             return Vec::new();
         }
         if self.now > self.deadline(attempt.began) {
-            return self.give_up(engine, &attempt);
+            let waited = self.now - attempt.began;
+            return self.give_up(engine, &attempt, Reason::NotDelivered { waited });
         }
-        let in_the_way =
-            danger(engine).or((self.policy.mode == Mode::Advise).then_some(Wait::AdviseMode));
+        // Flink 2 goes ahead with a request that it holds once two checkpoints have failed.
+        let resizes = engine.running != attempt.goal;
+        if resizes && engine.checkpoints_failing && self.stage() == Some(Stage::Applying) {
+            return self.give_up(engine, &attempt, Reason::CheckpointFailed);
+        }
+        let in_the_way = danger(engine)
+            .filter(|_| resizes)
+            .or((self.policy.mode == Mode::Advise).then_some(Wait::AdviseMode));
         let mut writes = Vec::new();
         if in_the_way.is_none() {
-            let restarts = engine.steady && engine.running != attempt.goal;
-            let checkpoint_first = restarts
-                && !engine.rescales_on_checkpoint
-                && self.awaits_checkpoint(engine, &attempt);
+            let checkpoint_first =
+                resizes && !requested && self.awaits_checkpoint(engine, &attempt);
             if !requested && !checkpoint_first {
                 writes.push(Write::Resize(attempt.goal.clone()));
                 attempt.resizes += 1;
+                (attempt.checkpoints, attempt.next_checkpoint) = (0, self.now);
             }
             // A checkpoint can finish before the scheduler has its slots, so the trigger is repeated.
             let wanted =
-                restarts && (engine.rescales_on_checkpoint || checkpoint_first && !requested);
+                engine.steady && (checkpoint_first || resizes && engine.rescales_on_checkpoint);
             if wanted && !engine.checkpointing && self.now >= attempt.next_checkpoint {
                 writes.push(Write::Checkpoint);
                 attempt.next_checkpoint =
@@ -106,14 +110,14 @@ impl Desk {
         writes
     }
 
-    /// An engine that restarts at once would replay all since its last checkpoint, so it gets a
-    /// new one first, unless that takes too long.
+    /// Flink 1.20 restarts as soon as it is asked to, and Flink 2 after three checkpoint intervals
+    /// at the latest. So neither is asked before a checkpoint has completed for this change. Only
+    /// an undoing does without, for a job that is failing and restarts anyway.
     fn awaits_checkpoint(&self, engine: &Deployment, attempt: &Attempt) -> bool {
-        let waited = self.now - attempt.began;
-        let patience = (self.policy.lag_objective / 2.0)
-            .max(Seconds(5.0))
-            .min(self.policy.apply_timeout / 2.0);
-        waited < patience && engine.checkpoint.is_some_and(|last| last.age - last.took > waited)
+        let has_one =
+            engine.checkpoint.is_some_and(|it| it.age - it.took <= self.now - attempt.began);
+        let is_rescue = !engine.steady && self.record.open.as_ref().is_some_and(is_undoing);
+        engine.restarts && !engine.replays && !has_one && !is_rescue
     }
 
     fn arrive(&mut self, engine: &Deployment) {
@@ -129,8 +133,7 @@ impl Desk {
 
     /// A request that is left standing would restart the job at some later, unwatched moment. The
     /// job keeps whatever part of it was delivered.
-    fn give_up(&mut self, engine: &Deployment, attempt: &Attempt) -> Vec<Write> {
-        let reason = Reason::NotDelivered { waited: self.now - attempt.began };
+    fn give_up(&mut self, engine: &Deployment, attempt: &Attempt, reason: Reason) -> Vec<Write> {
         let can_take_back =
             self.stage() == Some(Stage::Applying) && self.policy.mode != Mode::Advise;
         match self
@@ -147,8 +150,11 @@ impl Desk {
                 self.drive(engine)
             }
             None => {
+                // If nothing was sent, the size is as much someone else's as it was before.
+                let ours =
+                    attempt.resizes > 0 || self.record.known.as_ref().is_some_and(|it| it.ours);
                 self.close(reason);
-                self.know(engine, true);
+                self.know(engine, ours);
                 Vec::new()
             }
         }
@@ -171,8 +177,15 @@ impl Desk {
     }
 }
 
+fn is_undoing(change: &Change) -> bool {
+    change.stage == Stage::RollingBack || matches!(change.origin, Origin::Revert(_))
+}
+
 /// Checked against the engine itself before every write, whatever the snapshot said.
 fn danger(engine: &Deployment) -> Option<Wait> {
+    if engine.checkpoints_failing {
+        return Some(Wait::Obstacle { obstacle: Obstacle::CheckpointsFailing });
+    }
     if engine.restarts && !engine.replays && engine.checkpoint.is_none() {
         return Some(Wait::Obstacle { obstacle: Obstacle::NoCheckpointYet });
     }

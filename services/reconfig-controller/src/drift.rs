@@ -2,10 +2,15 @@
 //! requests arriving late.
 
 use dataflow::Graph;
-use proto_schemas::{Deployment, Event, Known, Obstacle, Origin, Reason, Rescale, Sizes, Stage};
+use proto_schemas::{
+    Deployment, Event, Known, Obstacle, Origin, Reason, Rescale, Seconds, Sizes, Stage,
+};
 
 use crate::Desk;
 use crate::desk::Action;
+
+/// An autoscaler follows the day's load, so it writes at least this often.
+const AUTOSCALER_WRITES_WITHIN: Seconds = Seconds(86_400.0);
 
 impl Desk {
     /// The run to read from the engine, if anything depends on how it stands.
@@ -75,6 +80,7 @@ impl Desk {
             self.restore(Origin::Repair, engine, &intended);
         } else {
             self.close(Reason::ChangedByHand);
+            self.note_other_writer();
             let until = self.now + self.policy.stand_back;
             self.record.standing_back_until = Some(until);
             self.log(Event::ChangedByHand {
@@ -82,6 +88,16 @@ impl Desk {
                 standing_back_until: until,
             });
             self.know(engine, false);
+        }
+    }
+
+    /// Flink's Kubernetes operator hides its autoscaler's settings, and a standalone autoscaler has
+    /// its own. Under the operator people change the resource, not the job, so one write is enough.
+    fn note_other_writer(&mut self) {
+        let under_operator = self.diagnosis.as_ref().is_some_and(|it| it.job.under_operator);
+        let earlier = self.record.resized_by_other.replace(self.now);
+        if under_operator || earlier.is_some_and(|at| self.now - at < AUTOSCALER_WRITES_WITHIN) {
+            self.record.other_autoscaler.get_or_insert(self.now);
         }
     }
 

@@ -130,6 +130,7 @@ impl Desk {
             .filter(|_| change.reroute.is_none())
             .filter(|it| unapproved && it.saving == change.is_saving() && now < it.until);
         self.forbids_change(change)
+            .or_else(|| self.learned_hazard(change).filter(|_| heeds_pause(change)))
             .or(record
                 .pause
                 .filter(|_| heeds_pause(change))
@@ -140,6 +141,15 @@ impl Desk {
                 .map(|until| Wait::StandingBack { until }))
             .or((unapproved && self.policy.mode == Mode::Approve).then_some(Wait::Approval))
             .or(setback.map(|setback| Wait::Setback { until: setback.until }))
+    }
+
+    /// What earlier changes have shown, the job's own or someone else's.
+    fn learned_hazard(&self, change: &Change) -> Option<Wait> {
+        let alters_output =
+            change.rescale.changed().find(|it| self.record.output_changed.contains(&it.name));
+        let alters_output =
+            alters_output.map(|it| Wait::OutputChanged { operator: it.name.clone() });
+        self.record.other_autoscaler.map(|since| Wait::OtherAutoscaler { since }).or(alters_output)
     }
 
     fn unsettled(&self, change: &Change) -> Option<Wait> {

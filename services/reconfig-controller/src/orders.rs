@@ -1,8 +1,8 @@
 //! The user's commands.
 
 use proto_schemas::{
-    Change, Declined, Event, Known, Order, Origin, Pause, Reason, Reply, Reroute, Seconds, Stage,
-    Time, Wait,
+    Change, Declined, Event, Known, Order, Origin, Pause, Reason, Recipe, Reply, Reroute, Seconds,
+    Stage, Time, Wait,
 };
 
 use crate::Desk;
@@ -107,8 +107,10 @@ impl Desk {
             ..change
         };
         if let Some(wait) = self.forbids_change(&undoing) {
-            let by_hand = format!(" By hand, it is `{}`.", undoing.rescale.setting());
-            let by_hand = if undoing.reroute.is_some() { "" } else { &by_hand };
+            let job =
+                self.diagnosis.as_ref().map(|it| &it.job).filter(|_| undoing.reroute.is_none());
+            let recipe = job.and_then(|job| Recipe::of(job, &undoing.rescale));
+            let by_hand = recipe.map(|it| format!(" {it}")).unwrap_or_default();
             return Err(format!("{id} cannot be reverted. {wait}{by_hand}"));
         }
         if undoing.stage == Stage::Verifying {
@@ -131,12 +133,15 @@ impl Desk {
         Event::Paused { until }.to_string()
     }
 
-    /// Also ends standing back, and the waits after a change that went wrong or was rejected.
+    /// Also ends standing back, for an autoscaler too, and the waits after a change that went wrong
+    /// or was rejected.
     fn resume(&mut self) -> String {
         let record = &mut self.record;
         let held = [
             record.pause.take().is_some(),
             record.standing_back_until.take().is_some(),
+            record.resized_by_other.take().and(record.other_autoscaler.take()).is_some(),
+            !std::mem::take(&mut record.output_changed).is_empty(),
             record.setback.take().is_some(),
             record.routing_setback.take().is_some(),
             !std::mem::take(&mut record.declined).is_empty(),

@@ -6,7 +6,7 @@ use proto_schemas::{
 };
 use service_kit::config::Policy;
 
-use crate::{Desk, reroute};
+use crate::{Desk, output, reroute};
 
 /// One failure may be chance.
 const HARMFUL_FAILURES: usize = 2;
@@ -45,21 +45,32 @@ impl Desk {
             lag: load.lag,
         });
 
-        let fault =
-            fault(change, diagnosis, load).or_else(|| reroute::fault(change, diagnosis, load));
+        let fault = output::fault(change, diagnosis, load)
+            .or_else(|| fault(change, diagnosis, load))
+            .or_else(|| reroute::fault(change, diagnosis, load));
         let trial = count(earlier, diagnosis.at, fault.is_some(), load);
         self.record.trial = Some(trial);
         let long_enough = is_long_enough(trial, &self.policy);
         let hurting = trial.windows >= 2
             && load.lag.unwrap_or(Seconds::ZERO) > self.policy.lag_objective / 2.0;
-        match fault {
-            Some(reason @ Reason::FellBehind { .. }) if hurting => {
-                self.enter(Stage::RollingBack, Some(reason))
+        match &fault {
+            // A yield is steady only after three windows, and each one more writes wrong results.
+            Some(Reason::OutputChanged { operator, .. }) => {
+                self.undo_for_good(operator.clone(), fault)
             }
-            Some(reason) if long_enough => self.enter(Stage::RollingBack, Some(reason)),
+            Some(Reason::SourceCloned { operator, .. }) if trial.windows >= 3 => {
+                self.undo_for_good(operator.clone(), fault)
+            }
+            Some(Reason::FellBehind { .. }) if hurting => self.enter(Stage::RollingBack, fault),
+            Some(_) if long_enough => self.enter(Stage::RollingBack, fault),
             None if long_enough => self.enter(Stage::Done, None),
             _ => {}
         }
+    }
+
+    fn undo_for_good(&mut self, operator: String, reason: Option<Reason>) {
+        self.record.output_changed.push(operator);
+        self.enter(Stage::RollingBack, reason);
     }
 
     /// A change that has looked good so far does not keep the objective waiting.

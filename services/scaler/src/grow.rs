@@ -1,7 +1,9 @@
 //! Whether a job must grow, and to what.
 
 use dataflow::pressure::{drain_time, is_behind};
-use proto_schemas::{Expected, Hold, Job, Limit, Motive, RecordsPerSec, Seconds, ServiceTime};
+use proto_schemas::{
+    Expected, Hold, Job, Limit, Motive, RecordsPerSec, Routing, Seconds, ServiceTime,
+};
 
 use crate::foresight;
 use crate::model::{Group, Model};
@@ -199,14 +201,26 @@ fn tightest_limit(model: &Model, wanted: &[RecordsPerSec]) -> (f64, Option<Limit
         return (1.0, None);
     };
     let operator = model.job.operators[index].name.clone();
+    let tied = model.graph.forward_groups().into_iter().find(|group| group.contains(&index));
+    let tied = || tied.iter().flatten().copied();
+    let pinned = tied().map(|member| &model.job.operators[member]).find_map(|it| {
+        Some(Limit::Pinned {
+            operator: operator.clone(),
+            pinned: it.name.clone(),
+            pin: model.policy.pin(it)?,
+        })
+    });
+    let is_global =
+        tied().any(|it| model.graph.inputs(it).any(|(_, edge)| edge.routing == Routing::Global));
     let limit = match (model.ceiling(index), model.spread(index).hot_share) {
         (Some((ceiling, retry_at)), _) if wanted[index] > ceiling.rate => {
             Limit::OutsideBottleneck { operator, ceiling: ceiling.rate, retry_at }
         }
         (_, Some(share)) => Limit::HotKey { operator, share },
+        _ if is_global => Limit::GlobalEdge { operator },
         _ => Limit::Bound { operator, most: best[index] },
     };
-    (1.0 / strain(index), Some(limit))
+    (1.0 / strain(index), pinned.or(Some(limit)))
 }
 
 /// Instances that only wait for an outside bottleneck are given back, even while the job is behind.

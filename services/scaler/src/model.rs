@@ -3,10 +3,11 @@
 use std::ops::RangeInclusive;
 
 use dataflow::Graph;
+use dataflow::key_groups::largest_pointwise_share;
 use dataflow::pressure::{is_throttled, utilisation};
 use proto_schemas::{
-    Ceiling, Diagnosis, Forecast, Job, KeyMethod, Load, RecordsPerSec, Seconds, ServiceTime,
-    Spread, Time,
+    Ceiling, Diagnosis, Forecast, Job, KeyMethod, Load, RecordsPerSec, Routing, Seconds,
+    ServiceTime, Spread, Time,
 };
 use service_kit::config::{AllocatorKind, Policy};
 
@@ -247,7 +248,29 @@ impl<'a> Model<'a> {
             let size = of_group(group);
             group.members.iter().for_each(|member| parallelism[*member] = size);
         }
+        self.fit_rescale_edges(&mut parallelism);
         parallelism
+    }
+
+    /// A receiver over a rescale edge was sized for the senders that it has now. If those change,
+    /// it is widened until its busiest instance gets no larger a share than it was sized for.
+    fn fit_rescale_edges(&self, parallelism: &mut [u32]) {
+        for &receiver in self.graph.order() {
+            let edge = self.graph.inputs(receiver).find(|(_, it)| it.routing == Routing::Rescale);
+            let Some((_, edge)) = edge else { continue };
+            let Some(group) = self.group_of(receiver) else { continue };
+            let senders_now = self.job.operators[edge.from].parallelism;
+            let sized_for = largest_pointwise_share(senders_now, parallelism[receiver]);
+            let fits =
+                |size: &u32| largest_pointwise_share(parallelism[edge.from], *size) <= sized_for;
+            if let Some(size) = (parallelism[receiver]..=*group.range.end()).find(fits) {
+                group.members.iter().for_each(|member| parallelism[*member] = size);
+            }
+        }
+    }
+
+    pub fn group_of(&self, operator: usize) -> Option<&Group> {
+        self.groups.iter().find(|group| group.members.contains(&operator))
     }
 
     /// Widens groups towards `wish`, as far as that takes no more slots.

@@ -131,7 +131,19 @@ fn propose(model: &Model, choice: Choice) -> Proposal {
     let pause = model.checkpoint_time() + restart;
     let backlog_after =
         load.backlog.unwrap_or(0).saturating_sub(load.queued) as f64 + arrival * pause;
+    let rescale = Rescale::new(model.job, &choice.parallelism);
+    let resized = || {
+        let all = model.job.operators.iter().zip(&load.operators).zip(&choice.parallelism);
+        all.filter(|((operator, _), to)| operator.parallelism != **to).map(|(both, _)| both)
+    };
+    let undivided = resized().filter(|(operator, own)| {
+        own.lag_evidence.is_some() && own.backlog.is_some() && operator.partitions.is_none()
+    });
     let evidence = Evidence {
+        yields: resized()
+            .filter_map(|(it, own)| Some((it.id.clone(), own.steady_yield?)))
+            .collect(),
+        undivided_arrivals: undivided.map(|(it, own)| (it.id.clone(), own.demand)).collect(),
         cause: model.diagnosis.cause.clone(),
         arrival: if load.backlog.is_some() { arrival } else { load.arrival },
         capacity: model.capacity(&model.job.parallelism()),
@@ -148,7 +160,7 @@ fn propose(model: &Model, choice: Choice) -> Proposal {
             .map_or(Some(restart), |capacity| drain_time(backlog_after, capacity, arrival)),
     };
     Proposal {
-        rescale: Rescale::new(model.job, &choice.parallelism),
+        rescale,
         rationale: Rationale { motive: choice.motive, evidence, prediction, limit: choice.limit },
     }
 }

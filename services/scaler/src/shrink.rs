@@ -1,6 +1,6 @@
 //! Whether a job can give slots back.
 
-use dataflow::pressure::is_behind;
+use dataflow::pressure::{fewest_readers, is_behind};
 use proto_schemas::{Cause, Hold, Motive, RecordsPerSec, Seconds, ServiceTime};
 
 use crate::foresight;
@@ -18,6 +18,10 @@ pub fn consider(model: &Model) -> Result<Choice, Hold> {
         (model.job, model.policy.lag_objective, &model.learned.restarts);
     if is_behind(model.load, objective) {
         return Err(Hold::CatchingUp { drains_in: drains_in(model) });
+    }
+    // What waits behind a watermark or a partition comes all at once when that moves again.
+    if let Some(cause) = model.diagnosis.causes().find(|cause| cause.is_fault()) {
+        return Err(Hold::Fault { cause: cause.clone() });
     }
     let shortest_calm = SHORTEST_CALM.max(objective / 2.0).max(model.diagnosis.period * 3.0);
     if foresight::has_season(model) {
@@ -107,7 +111,8 @@ fn sized_for(model: &Model, lookback: Seconds, ahead: &[RecordsPerSec]) -> Vec<u
             group.members.iter().map(|member| known[*member].busy.since(since)).fold(0.0, f64::max);
         let for_demand =
             model.fit(group, &demand, model.policy.target_utilisation, ServiceTime::cautious).0;
-        for_demand.max((busy - 0.05).ceil() as u32).min(group.base)
+        let readers = group.members.iter().map(|it| fewest_readers(&loads[*it], demand[*it]));
+        readers.fold(for_demand.max((busy - 0.05).ceil() as u32), u32::max).min(group.base)
     });
     let wish = |group: &Group| {
         if group.members.iter().copied().any(is_silent) {

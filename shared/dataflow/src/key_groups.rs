@@ -16,10 +16,27 @@ pub fn largest_share(units: Option<u32>, parallelism: u32) -> f64 {
     }
 }
 
+/// The largest share that a receiver gets over a rescale edge, where each sender is wired to a
+/// block of receivers, or each receiver to a block of senders.
+pub fn largest_pointwise_share(senders: u32, receivers: u32) -> f64 {
+    match receivers.checked_div(senders) {
+        Some(each @ 1..) => 1.0 / f64::from(senders * each),
+        _ => largest_share(Some(senders), receivers),
+    }
+}
+
+/// The largest share of evenly loaded input that an instance would get at `parallelism`.
+pub fn fair_share(spread: &Spread, parallelism: u32) -> f64 {
+    match spread.senders {
+        Some(senders) => largest_pointwise_share(senders, parallelism),
+        None => largest_share(spread.units, parallelism),
+    }
+}
+
 /// The share of an operator's work that its busiest instance would do at `parallelism`.
 pub fn busiest_share(spread: &Spread, parallelism: u32) -> f64 {
     let hot = spread.hot_share.map_or(0.0, |share| share.0);
-    let share = hot + (1.0 - hot) * largest_share(spread.units, parallelism);
+    let share = hot + (1.0 - hot) * fair_share(spread, parallelism);
     (share * (1.0 + spread.excess.0)).min(1.0)
 }
 
@@ -38,6 +55,13 @@ mod tests {
     #[test]
     fn ten_key_groups_go_to_three_instances_as_four_three_three() {
         assert_eq!([0, 1, 2].map(|instance| share_of(instance, 10, 3)), [0.4, 0.3, 0.3]);
+    }
+
+    #[test]
+    fn a_rescale_edge_is_even_only_if_one_width_divides_the_other() {
+        let shares =
+            [(2, 3), (2, 4), (4, 3), (4, 2)].map(|(from, to)| largest_pointwise_share(from, to));
+        assert_eq!(shares, [0.5, 0.25, 0.5, 0.5]);
     }
 
     #[test]

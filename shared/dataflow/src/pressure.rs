@@ -34,6 +34,14 @@ pub fn is_throttled(job: &Job, load: &Load, operator: usize) -> bool {
     job.is_source(operator) && own.backlog.is_none() && held
 }
 
+/// The fewest instances that a source with no backlog metric may be shrunk to. A reader that waits
+/// for its fetches never looks busy, so it is given no more than one has been seen to read.
+pub fn fewest_readers(load: &OperatorLoad, demand: RecordsPerSec) -> u32 {
+    load.fastest_read
+        .and_then(|rate| demand.over(rate))
+        .map_or(1, |needed| (needed - 1e-6).ceil() as u32)
+}
+
 /// How long `backlog` records take to work off, if they ever are.
 pub fn drain_time(
     backlog: f64,

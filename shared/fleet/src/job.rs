@@ -1,8 +1,10 @@
 //! What is known of one job now.
 
+use std::fmt::{Display, Formatter};
+
 use proto_schemas::{
     Advice, Cause, Change, Diagnosis, Forecast, Gap, Hold, Load, Pause, PlaceAdvice, Rationale,
-    Record, Rescale, SkewAdvice, Target, Time, Wait,
+    Recipe, Record, Rescale, SkewAdvice, Target, Time, Wait,
 };
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -13,6 +15,8 @@ pub struct JobView {
     pub ended: Option<String>,
     /// The diagnosis is too old to describe the job now.
     pub stale: bool,
+    /// Present while its cluster cannot be read.
+    pub unreachable: Option<Unreachable>,
     pub diagnosis: Option<Diagnosis>,
     pub advice: Option<Advice>,
     pub forecast: Option<Forecast>,
@@ -20,6 +24,23 @@ pub struct JobView {
     /// Present on Storm.
     pub placement: Option<PlaceAdvice>,
     pub record: Record,
+}
+
+#[derive(Serialize)]
+pub struct Unreachable {
+    pub since: Time,
+    pub error: String,
+}
+
+impl Display for Unreachable {
+    fn fmt(&self, f: &mut Formatter) -> std::fmt::Result {
+        write!(
+            f,
+            "Its cluster has not been read since {}: {}. Check the JobManager, and the network and \
+             login between it and Tidegate. Nothing is known of the job, and nothing is changed.",
+            self.since, self.error
+        )
+    }
 }
 
 /// Worst first.
@@ -47,7 +68,11 @@ impl JobView {
     }
 
     pub fn state(&self) -> &str {
-        let otherwise = if self.stale { "stale" } else { "not enough data" };
+        let otherwise = match (&self.unreachable, self.stale) {
+            (Some(_), _) => "unreachable",
+            (None, true) => "stale",
+            (None, false) => "not enough data",
+        };
         self.ended.as_deref().or(self.fresh().map(|it| it.cause.label())).unwrap_or(otherwise)
     }
 
@@ -60,13 +85,19 @@ impl JobView {
             _ if lag.is_some_and(|lag| lag > diagnosis.objective) => Health::Late,
             Cause::Healthy | Cause::SpareCapacity { .. } => Health::Fine,
             Cause::NotEnoughData { gap: Gap::CrashLoop { .. } } => Health::AtRisk,
-            Cause::NotEnoughData { .. } => Health::Unknown,
+            Cause::NotEnoughData { .. } | Cause::LagUnknown { .. } => Health::Unknown,
             _ => Health::AtRisk,
         }
     }
 
-    pub fn on_flink(&self) -> bool {
-        self.diagnosis.as_ref().is_none_or(|it| it.job.engine.is_flink())
+    /// How to make the planned rescale by hand. There is none for one that could harm the job.
+    pub fn recipe(&self) -> Option<Recipe> {
+        let (job, (rescale, ..)) = (&self.diagnosis.as_ref()?.job, self.plan()?);
+        let alters_output =
+            rescale.changed().any(|it| self.record.output_changed.contains(&it.name));
+        let is_harmful =
+            alters_output || job.obstacles.iter().any(|it| it.makes_restarts_harmful());
+        Recipe::of(job, rescale).filter(|_| !is_harmful)
     }
 
     /// The rescale that is under way or advised, with its freshest rationale and its change.
@@ -95,6 +126,15 @@ impl JobView {
     pub fn hold(&self) -> Option<String> {
         match self.advice.as_ref().filter(|_| self.plan().is_none())? {
             Advice::Hold(Hold::NoMetrics { gap: Gap::Batch }) | Advice::Propose(_) => None,
+            Advice::Hold(Hold::NoMetrics { gap: Gap::CrashLoop { .. } }) => {
+                Some("Another size would not end a crash loop.".into())
+            }
+            // The scaler has its own view of the load, and must not deny the diagnosis above it.
+            Advice::Hold(Hold::RightSize)
+                if self.diagnosis.as_ref().is_some_and(|it| it.cause != Cause::Healthy) =>
+            {
+                Some("No other size is worth a restart now.".into())
+            }
             Advice::Hold(Hold::NoMetrics { .. }) => {
                 Some("Tidegate holds until it has steady metrics.".into())
             }
@@ -112,6 +152,13 @@ impl JobView {
         let pause =
             self.record.pause.or(pause_of_all).map(|Pause { until }| Wait::Paused { until });
         let standing_back = self.record.standing_back_until.filter(|until| now < *until);
+        let other_autoscaler =
+            self.record.other_autoscaler.map(|since| Wait::OtherAutoscaler { since });
+        let altered = self
+            .record
+            .output_changed
+            .iter()
+            .map(|it| Wait::OutputChanged { operator: it.clone() });
         let declined = self.record.declined.iter().rfind(|it| now < it.until);
         let has_routers = job.operators.iter().any(|operator| operator.split.is_some());
         let sentence = |wait: Wait| match wait {
@@ -122,7 +169,8 @@ impl JobView {
         };
         obstacles
             .chain(pause)
-            .chain(standing_back.map(|until| Wait::StandingBack { until }))
+            .chain(other_autoscaler.or(standing_back.map(|until| Wait::StandingBack { until })))
+            .chain(altered)
             .map(sentence)
             .chain(declined.map(ToString::to_string))
             .collect()

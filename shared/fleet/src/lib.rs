@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 pub use broker::BrokerView;
-pub use job::{Health, JobView};
+pub use job::{Health, JobView, Unreachable};
 pub use lookup::Unknown;
 use proto_schemas::{
     ClusterSnapshot, Diagnosis, Draw, Forecast, Listing, Pause, PlaceAdvice, PlaceVerdict, Record,
@@ -90,11 +90,12 @@ impl Fleet {
         for cluster in clusters.iter_mut().filter(|it| is_stale(it.at, it.period, now)) {
             cluster.error =
                 Some(format!("no metrics-collector has reported on it since {}", cluster.at));
+            cluster.error_since = None;
         }
-        let listings = clusters
-            .iter()
-            .flat_map(|it| it.jobs.iter().map(|job| (Target::new(&it.cluster, &job.name), job)));
-        let view = |(target, listing): (Target, &Listing)| {
+        let listings = clusters.iter().flat_map(|it| it.jobs.iter().map(move |job| (it, job)));
+        let view = |(cluster, listing): (&ClusterSnapshot, &Listing)| {
+            let target = Target::new(&cluster.cluster, &listing.name);
+            let unreachable = cluster.error_since.zip(cluster.error.clone());
             let diagnosis = diagnoses
                 .remove(&target)
                 .filter(|it| listing.ended.is_none() && it.job.run.id == listing.run_id);
@@ -106,7 +107,10 @@ impl Fleet {
                 forecast: forecasts.remove(&target).filter(|it| answers(it.at)),
                 placement: places.remove(&target).map(|it| it.advice),
                 ended: listing.ended.clone(),
-                stale: diagnosis.as_ref().is_some_and(|it| is_stale(it.at, it.period, now)),
+                stale: diagnosis
+                    .as_ref()
+                    .is_some_and(|it| unreachable.is_some() || is_stale(it.at, it.period, now)),
+                unreachable: unreachable.map(|(since, error)| Unreachable { since, error }),
                 advice: verdicts
                     .remove(&target)
                     .filter(|_| diagnosis.is_some())

@@ -6,6 +6,7 @@ use proto_schemas::{ClusterSettings, Listing, Seconds, Setting, Slots, printable
 use serde::de::IgnoredAny;
 use service_kit::config::parse_span;
 
+use crate::release::Release;
 use crate::replies::{ConfigEntry, Dashboard, JobSummary, Jobs, Overview, has_ended};
 use crate::{Client, Error};
 
@@ -16,7 +17,9 @@ const MOST_JOBS: usize = 2000;
 #[derive(Clone)]
 pub struct Settings {
     pub reported: ClusterSettings,
+    pub(crate) release: Release,
     pub(crate) autoscaler: bool,
+    pub(crate) under_operator: bool,
     pub(crate) reactive: bool,
     /// How long a job keeps a slot that it no longer uses.
     pub(crate) slot_idle_timeout: Seconds,
@@ -52,10 +55,6 @@ impl Client {
     }
 }
 
-pub(crate) fn is_flink_1(version: &str) -> bool {
-    version.starts_with("1.")
-}
-
 pub(crate) fn enables_autoscaler(key: &str, value: &str) -> bool {
     key.trim_start_matches("kubernetes.operator.") == "job.autoscaler.enabled"
         && value.eq_ignore_ascii_case("true")
@@ -79,10 +78,14 @@ fn settings(dashboard: &Dashboard, values: &HashMap<String, String>) -> Settings
         "jobmanager.adaptive-scheduler.executing.cooldown-after-rescaling",
         "jobmanager.adaptive-scheduler.scaling-interval.min",
     ];
+    let release = Release::of(&dashboard.flink_version);
     Settings {
+        release,
+        // The operator strips its own settings and its autoscaler's, and adds this one.
+        under_operator: values.contains_key("$internal.flink.version"),
         reported: ClusterSettings {
             version: printable(&dashboard.flink_version, 40),
-            cooldown: setting(&cooldown_keys[is_flink_1(&dashboard.flink_version).into()..], 30.0),
+            cooldown: setting(&cooldown_keys[release.is_flink_1().into()..], 30.0),
             metric_refresh: setting(&["metrics.fetcher.update-interval"], 10.0),
             graph_refresh: setting(
                 &["web.refresh-interval"],

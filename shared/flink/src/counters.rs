@@ -4,9 +4,10 @@
 use std::collections::BTreeMap;
 
 use proto_schemas::{
-    Backlog, Gap, Instances, Job, Ratio, RecordsPerSec, Routing, Seconds, Window, printable,
+    Backlog, Gap, Instances, Job, Ratio, RecordsPerSec, Seconds, Window, printable,
 };
 
+use crate::buffers::{self, QueuedBytes};
 use crate::replies::Subtask;
 
 /// One instance's totals since it started. Times are in milliseconds.
@@ -14,6 +15,9 @@ use crate::replies::Subtask;
 pub struct Counters {
     pub node: String,
     pub finished: bool,
+    /// For how long it had run when the counters were requested.
+    pub running: f64,
+    pub bytes_in: u64,
     pub records_in: u64,
     pub records_out: u64,
     pub busy: Option<f64>,
@@ -36,6 +40,8 @@ impl Counters {
         let counters = Self {
             node: printable(&subtask.taskmanager_id, 120),
             finished: subtask.status == "FINISHED",
+            running: subtask.status_duration.running as f64,
+            bytes_in: io.read_bytes,
             records_in: io.read_records,
             records_out: io.write_records,
             busy: io.accumulated_busy_time.as_f64(),
@@ -59,16 +65,31 @@ impl Counters {
     }
 }
 
-/// For each operator, the counters of each instance.
-pub type Reading = Vec<Vec<Counters>>;
+/// Both are in the order of the job's operators.
+#[derive(Default)]
+pub struct Reading {
+    pub subtasks: Vec<Vec<Counters>>,
+    pub queued_bytes: Vec<QueuedBytes>,
+}
+
+impl Reading {
+    /// How old its newest and its oldest counters are. Each JobManager, a standby too, answers from
+    /// its own copy of the metrics, which is as old as the request that it had before.
+    pub fn ages(&self) -> (Seconds, Seconds) {
+        let age = |it: &Counters| Some(Seconds((it.running - it.clock()?).max(0.0) / 1000.0));
+        let ages = || self.subtasks.iter().flatten().filter_map(age);
+        (ages().reduce(Seconds::min).unwrap_or_default(), ages().fold(Seconds::ZERO, Seconds::max))
+    }
+}
 
 /// `elapsed` is the wall-clock time between the readings.
 pub fn window(
     job: &Job,
     before: &Reading,
-    after: &Reading,
+    reading: &Reading,
     elapsed: Seconds,
 ) -> Result<Window, Gap> {
+    let (before, after) = (&before.subtasks, &reading.subtasks);
     if !before.iter().map(Vec::len).eq(after.iter().map(Vec::len)) {
         return Err(Gap::FirstReading);
     }
@@ -80,15 +101,14 @@ pub fn window(
                 && new.source.map(|it| it.read) >= old.source.map(|it| it.read)
                 && new.source.is_some() == old.source.is_some()
                 && new.backlog().is_some() == old.backlog().is_some()
-                && span(old, new).is_none_or(|span| span >= Seconds::ZERO)
     };
-    if !pairs().all(comparable) {
-        return Err(Gap::FirstReading);
-    }
     let mut spans: Vec<_> = pairs().filter_map(|(old, new)| span(old, new)).collect();
     spans.sort_by(|a, b| a.0.total_cmp(&b.0));
     if spans.first().is_some_and(|shortest| *shortest < Seconds(0.05)) {
         return Err(Gap::Stale);
+    }
+    if !pairs().all(comparable) {
+        return Err(Gap::FirstReading);
     }
     let length = spans.get(spans.len() / 2).copied().unwrap_or(elapsed).max(Seconds(0.05));
     let mut nodes = BTreeMap::new();
@@ -99,10 +119,12 @@ pub fn window(
     let operators = (0..after.len()).map(|operator| Instances {
         cpu: None,
         node: after[operator].iter().map(|it| nodes[it.node.as_str()]).collect(),
-        queued: queued(job, after, operator),
         ..rates(&before[operator], &after[operator], job.is_source(operator), length)
     });
-    let operators = operators.collect();
+    let mut operators: Vec<_> = operators.collect();
+    for operator in 0..operators.len() {
+        operators[operator].queued = buffers::queued(job, reading, &operators, operator);
+    }
     let mut names: Vec<_> = nodes.keys().map(|name| name.to_string()).collect();
     names.sort_by_key(|name| nodes[name.as_str()]);
     Ok(Window { length, nodes: names, operators })
@@ -129,7 +151,8 @@ fn rates(before: &[Counters], after: &[Counters], is_source: bool, length: Secon
         });
         instances.output.push(output);
         instances.backpressured.push(share(old.backpressured, new.backpressured));
-        busy.push(old.busy.zip(new.busy).map(|(old, new)| share(old, new)));
+        let measured = old.busy.zip(new.busy).map(|(old, new)| share(old, new));
+        busy.push(measured.or(new.finished.then_some(Ratio::ZERO)));
         let grown = |(old, records)| Backlog { records, growth: rate(old, records) };
         backlog.push(old.backlog().zip(new.backlog()).map(grown));
     }
@@ -138,25 +161,9 @@ fn rates(before: &[Counters], after: &[Counters], is_source: bool, length: Secon
     instances
 }
 
-/// Flink counts an operator's output in one sum, so this is known only if all of it comes here.
-fn queued(job: &Job, reading: &Reading, operator: usize) -> Option<u64> {
-    let total = |operator: usize, count: fn(&Counters) -> u64| {
-        reading[operator].iter().map(count).fold(0, u64::saturating_add)
-    };
-    let mut sent = None;
-    for edge in job.edges.iter().filter(|edge| edge.to == operator) {
-        let only_output = job.edges.iter().filter(|other| other.from == edge.from).count() == 1;
-        if !only_output || edge.routing == Routing::Broadcast {
-            return None;
-        }
-        sent = Some(total(edge.from, |it| it.records_out).saturating_add(sent.unwrap_or(0)));
-    }
-    Some(sent?.saturating_sub(total(operator, |it| it.records_in)))
-}
-
 #[cfg(test)]
 mod tests {
-    use proto_schemas::Edge;
+    use proto_schemas::{Edge, Routing};
 
     use super::*;
 
@@ -170,7 +177,9 @@ mod tests {
         }]
     }
 
-    fn between(before: Reading, after: Reading) -> Result<Window, Gap> {
+    fn between(before: Vec<Vec<Counters>>, after: Vec<Vec<Counters>>) -> Result<Window, Gap> {
+        let [before, after] =
+            [before, after].map(|subtasks| Reading { subtasks, ..Reading::default() });
         let edges = vec![Edge { from: 0, to: 1, routing: Routing::Spread }];
         window(&Job { edges, ..Job::default() }, &before, &after, Seconds(9.0))
     }
@@ -192,6 +201,19 @@ mod tests {
         let reading = |busy, idle| vec![counters(0, Some(busy), idle); 2];
         let window = between(reading(4000.0, 0.0), reading(0.0, 5000.0)).unwrap();
         assert_eq!(window.operators[1].busy, Some(vec![Ratio(-4.0)]));
+    }
+
+    #[test]
+    fn an_older_copy_of_the_counters_is_stale_and_shows_its_age() {
+        let reading = |records, idle| vec![counters(records, Some(0.0), idle); 2];
+        assert_eq!(between(reading(50, 9000.0), reading(10, 2000.0)), Err(Gap::Stale));
+        let subtask =
+            |idle| Counters { running: 60_000.0, ..counters(0, Some(0.0), idle).remove(0) };
+        let subtasks = vec![vec![subtask(59_000.0), subtask(20_000.0)]];
+        assert_eq!(
+            Reading { subtasks, ..Reading::default() }.ages(),
+            (Seconds(1.0), Seconds(40.0))
+        );
     }
 
     #[test]

@@ -82,6 +82,9 @@ pub struct Plan {
 #[derive(Deserialize)]
 pub struct Node {
     pub id: Id,
+    /// The chained operators, as a tree in HTML.
+    #[serde(default)]
+    pub description: String,
     #[serde(default)]
     pub inputs: Vec<Input>,
 }
@@ -118,6 +121,7 @@ pub struct StatusDuration {
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub struct Io {
+    pub read_bytes: u64,
     pub read_records: u64,
     pub read_records_complete: bool,
     pub write_records: u64,
@@ -135,6 +139,27 @@ pub struct Metric {
 }
 
 #[derive(Deserialize)]
+pub struct Aggregate {
+    pub min: Option<f64>,
+    pub sum: Option<f64>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct JobConfig {
+    pub execution_config: ExecutionConfig,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct ExecutionConfig {
+    /// As submitted, whatever has been rescaled since.
+    pub job_parallelism: i32,
+    #[serde(default)]
+    pub user_config: BTreeMap<String, String>,
+}
+
+#[derive(Deserialize)]
 pub struct Checkpoints {
     pub latest: Latest,
     pub history: Vec<Checkpoint>,
@@ -143,6 +168,18 @@ pub struct Checkpoints {
 #[derive(Deserialize)]
 pub struct CheckpointConfig {
     pub interval: i64,
+    pub unaligned_checkpoints: bool,
+}
+
+#[derive(Deserialize)]
+pub struct CheckpointDetails {
+    /// By vertex id.
+    pub tasks: BTreeMap<String, VertexCheckpoint>,
+}
+
+#[derive(Deserialize)]
+pub struct VertexCheckpoint {
+    pub state_size: u64,
 }
 
 #[derive(Deserialize)]
@@ -159,6 +196,7 @@ pub struct Checkpoint {
     pub trigger_timestamp: i64,
     pub latest_ack_timestamp: i64,
     pub state_size: u64,
+    pub failure_message: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -180,6 +218,8 @@ pub struct ExceptionHistory {
 #[derive(Deserialize)]
 pub struct Failure {
     pub timestamp: i64,
+    #[serde(default)]
+    pub stacktrace: String,
 }
 
 /// By vertex id.
@@ -214,25 +254,5 @@ impl JobDetails {
         };
         self.state == "RUNNING"
             && self.vertices.iter().all(|vertex| vertex.tasks.iter().all(settled))
-    }
-}
-
-impl Checkpoints {
-    pub fn completed(&self, now: i64) -> Option<proto_schemas::Checkpoint> {
-        self.latest.completed.as_ref().map(|it| proto_schemas::Checkpoint {
-            age: between(it.trigger_timestamp, now),
-            took: between(it.trigger_timestamp, it.latest_ack_timestamp),
-            bytes: it.state_size,
-        })
-    }
-
-    pub fn in_progress(&self, savepoint: bool) -> bool {
-        self.history.iter().any(|it| it.status == "IN_PROGRESS" && it.is_savepoint == savepoint)
-    }
-
-    /// When the checkpoint that the job last restarted from was complete.
-    pub fn restored_from(&self) -> Option<i64> {
-        let id = self.latest.restored.as_ref()?.id;
-        self.history.iter().find(|it| it.id == id).map(|it| it.latest_ack_timestamp)
     }
 }

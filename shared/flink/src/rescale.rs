@@ -4,8 +4,8 @@ use proto_schemas::{Deployment, Sizes, Time};
 use reqwest::Method;
 use serde::de::IgnoredAny;
 
-use crate::cluster::is_flink_1;
-use crate::replies::{Checkpoints, Dashboard, JobDetails, Requirements, has_ended};
+use crate::release::Release;
+use crate::replies::{Dashboard, JobDetails, Requirements, has_ended};
 use crate::{Client, Error};
 
 impl Client {
@@ -43,17 +43,10 @@ impl Client {
             restarts: true,
             replays: false,
             checkpointing: in_progress(false),
+            checkpoints_failing: checkpoints.as_ref().is_some_and(|it| it.failed().is_some()),
             savepointing: in_progress(true),
-            rescales_on_checkpoint: !is_flink_1(&dashboard?.flink_version),
+            rescales_on_checkpoint: !Release::of(&dashboard?.flink_version).is_flink_1(),
         }))
-    }
-
-    /// `None` for a job that has checkpoints off.
-    pub(crate) async fn checkpoints(&self, run_id: &str) -> Result<Option<Checkpoints>, Error> {
-        match self.get(&format!("jobs/{run_id}/checkpoints")).await {
-            Err(error) if error.is_not_found("Checkpointing") => Ok(None),
-            other => other.map(Some),
-        }
     }
 
     /// Sets each vertex's upper bound. The lower bound stays where it can, so that the job still

@@ -1,45 +1,49 @@
 //! Following one job from poll to poll.
 
-use std::collections::HashMap;
 use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt};
-use proto_schemas::{Gap, Job, Listing, Metrics, Obstacle, Run, Seconds, Time, Window, printable};
+use proto_schemas::{
+    Gap, Job, Listing, Metrics, Obstacle, Pin, Run, Seconds, Time, Window, printable,
+};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::cluster::enables_autoscaler;
 use crate::counters::{self, Counters, Reading};
-use crate::replies::{
-    CheckpointConfig, Checkpoints, Exceptions, JobDetails, Requirements, VertexDetails, between,
-};
-use crate::sources::SourceMetrics;
-use crate::{Client, Error, Settings, graph};
+use crate::failures::Failures;
+use crate::gauges::Gauges;
+use crate::replies::{Checkpoints, JobDetails, VertexDetails, between};
+use crate::submission::Submission;
+use crate::watermarks::Watermarks;
+use crate::{Client, Error, Settings, SourceReading, graph};
 
-const CRASH_LOOP_FAILURES: usize = 3;
-const CRASH_LOOP_SPAN: Seconds = Seconds(300.0);
-const RELIST_SOURCES_AFTER: Seconds = Seconds(60.0);
-/// A connector may register its backlog metric only once it has fetched something.
-const SOURCES_SETTLE_IN: Seconds = Seconds(30.0);
 const VERTICES_AT_ONCE: usize = 4;
+/// How much older than two refreshes counters may be, for slow requests and slow starts.
+const AGE_SLACK: Seconds = Seconds(5.0);
 
 pub struct JobWatch {
     client: Client,
     run_id: String,
-    /// What is fixed for a submission, with its time.
-    fixed: Option<(Time, Vec<Obstacle>)>,
-    sources: HashMap<usize, SourceMetrics>,
-    sources_listed: Time,
-    /// Flink's timestamps of the latest failures.
-    failures: Vec<i64>,
-    previous: Option<Previous>,
+    submission: Option<Submission>,
+    failures: Failures,
+    incarnation: Incarnation,
     /// The most slots that the job has lately used, and when it last did.
     widest: (u32, Time),
 }
 
-struct Previous {
-    incarnation: u32,
+/// What holds only until the job next restarts.
+#[derive(Default)]
+struct Incarnation {
+    id: Option<u32>,
+    gauges: Gauges,
+    watermarks: Watermarks,
+    latest: Option<Sample>,
+}
+
+struct Sample {
+    /// When Flink took it.
     at: Time,
     reading: Reading,
+    sources: Vec<SourceReading>,
 }
 
 impl JobWatch {
@@ -47,13 +51,16 @@ impl JobWatch {
         Self {
             client,
             run_id,
-            fixed: None,
-            sources: HashMap::new(),
-            sources_listed: Time::default(),
-            failures: Vec::new(),
-            previous: None,
+            submission: None,
+            failures: Failures::default(),
+            incarnation: Incarnation::default(),
             widest: (0, Time::default()),
         }
+    }
+
+    /// When Flink took the latest counters that could be used, and the sources' part of them.
+    pub fn latest_sample(&self) -> Option<(Time, &[SourceReading])> {
+        self.incarnation.latest.as_ref().map(|it| (it.at, &it.sources[..]))
     }
 
     /// The job now, and its rates since the last call. A failure becomes a gap that names it.
@@ -63,6 +70,8 @@ impl JobWatch {
             let mut job = Job {
                 run: Run { id: self.run_id.clone(), ..Run::default() },
                 cooldown: settings.reported.cooldown.value,
+                ignores_overrides: settings.release.ignores_overrides(),
+                under_operator: settings.under_operator,
                 obstacles: Vec::from_iter(listing.namesake.then_some(Obstacle::Namesake)),
                 ..Job::default()
             };
@@ -78,7 +87,7 @@ impl JobWatch {
                 Err(error) => Gap::Unreadable { error: error.to_string() },
             };
             if !matches!(gap, Gap::FirstReading | Gap::Stale) {
-                self.previous = None;
+                self.incarnation.latest = None;
             }
             return (job, Metrics::Missing(gap));
         }
@@ -97,60 +106,124 @@ impl JobWatch {
         }
         if !details.is_steady() {
             if matches!(details.state.as_str(), "RUNNING" | "RESTARTING" | "CREATED") {
-                self.read_failures(&path).await?;
+                self.failures = Failures::read(&self.client, &path).await?;
             }
+            job.run.failures_ago = self.failures.ago(details.now);
             let state = if details.state == "RUNNING" { "starting" } else { &details.state };
             let state = printable(&state.to_lowercase(), 40);
-            return Ok(Err(self.crash_loop(job, details.now).unwrap_or(Gap::NotRunning { state })));
+            return Ok(Err(self
+                .failures
+                .crash_loop(details.now)
+                .unwrap_or(Gap::NotRunning { state })));
         }
         (job.operators, job.edges) = graph::read(&details)?;
         let (vertices, checkpoints) = futures::try_join!(
             self.read_vertices(job, &path),
             self.client.checkpoints(&self.run_id)
         )?;
-        let obstacles = self.fixed_obstacles(job.run.submitted, &path, settings).await?;
-        job.obstacles.extend(obstacles);
+        let requested = Time::now();
         describe_run(job, &details, &vertices, checkpoints.as_ref());
-        if job.checkpoint.is_none() {
-            let on = checkpoints.is_some() && self.takes_checkpoints(&path).await?;
-            job.obstacles.push(if on {
-                Obstacle::NoCheckpointYet
-            } else {
-                Obstacle::CheckpointsOff
-            });
-        }
+        let submission = match self.submission.take().filter(|it| it.at == job.run.submitted) {
+            Some(known) => known,
+            None => {
+                Submission::read(&self.client, &path, job.run.submitted, checkpoints.is_some())
+                    .await?
+            }
+        };
+        self.submission.insert(submission).describe(job, &details, settings);
         self.count_idle_slots(job, settings);
-        if self.previous.as_ref().is_none_or(|it| it.incarnation != job.run.incarnation) {
-            self.previous = None;
-            self.read_failures(&path).await?;
+        if self.incarnation.id != Some(job.run.incarnation) {
+            self.failures = Failures::read(&self.client, &path).await?;
+            self.incarnation =
+                Incarnation { id: Some(job.run.incarnation), ..Incarnation::default() };
         }
-        if let Some(gap) = self.crash_loop(job, details.now) {
+        job.run.failures_ago = self.failures.ago(details.now);
+        if let Some(gap) = self.failures.crash_loop(details.now) {
             return Ok(Err(gap));
         }
-        if checkpoints.is_some_and(|it| it.in_progress(true)) {
+        if checkpoints.as_ref().is_some_and(|it| it.in_progress(true)) {
             return Ok(Err(Gap::Savepoint));
         }
-        let mut reading = Reading::new();
-        for (operator, vertex) in job.operators.iter().zip(&vertices) {
+        let sample = match self.sample(job, &path, &vertices, requested, settings).await? {
+            Ok(sample) => sample,
+            Err(gap) => return Ok(Err(gap)),
+        };
+        self.guard_legacy_sources(job, &path, &sample, checkpoints.as_ref()).await?;
+        let window = self.advance(job, sample);
+        if let Ok(window) = &window
+            && reads_records(job, window)
+        {
+            let watermarks = &mut self.incarnation.watermarks;
+            job.stalled_watermark =
+                watermarks.stalled(&self.client, &path, job, window.length).await?;
+        }
+        Ok(window)
+    }
+
+    async fn sample(
+        &mut self,
+        job: &mut Job,
+        path: &str,
+        vertices: &[VertexDetails],
+        requested: Time,
+        settings: &Settings,
+    ) -> Result<Result<Sample, Gap>, Error> {
+        let mut reading = Reading::default();
+        for (operator, vertex) in job.operators.iter().zip(vertices) {
             match vertex.subtasks.iter().map(Counters::of).collect::<Option<Vec<_>>>() {
-                Some(all) if all.len() == operator.parallelism as usize => reading.push(all),
+                Some(all) if all.len() == operator.parallelism as usize => {
+                    reading.subtasks.push(all)
+                }
                 _ => return Ok(Err(Gap::Incomplete { operator: operator.name.clone() })),
             }
         }
-        if !self.read_sources(job, &path, &mut reading).await? {
+        let (newest, oldest) = reading.ages();
+        if oldest > settings.reported.metric_refresh.value * 2.0 + AGE_SLACK {
             return Ok(Err(Gap::Stale));
         }
-        Ok(self.advance(job, reading))
+        let sources = self.incarnation.gauges.read(&self.client, path, job, &mut reading).await?;
+        Ok(sources
+            .map(|sources| Sample { at: requested - newest, reading, sources })
+            .ok_or(Gap::Stale))
     }
 
-    fn advance(&mut self, job: &Job, reading: Reading) -> Result<Window, Gap> {
-        let at = Time::now();
-        let window = match &self.previous {
-            Some(previous) => counters::window(job, &previous.reading, &reading, at - previous.at),
+    /// Flink does not know whether a legacy source may run in parallel, or can replay.
+    async fn guard_legacy_sources(
+        &mut self,
+        job: &mut Job,
+        path: &str,
+        sample: &Sample,
+        checkpoints: Option<&Checkpoints>,
+    ) -> Result<(), Error> {
+        let has_no_busy_time = |operator: &usize| {
+            sample.reading.subtasks[*operator].iter().any(|it| it.busy.is_none())
+        };
+        let running = sample.sources.iter().map(|source| source.operator);
+        let legacy = running.filter(|it| self.incarnation.gauges.is_legacy_source(*it));
+        let legacy = Vec::from_iter(legacy.filter(has_no_busy_time));
+        for &source in &legacy {
+            let operator = &mut job.operators[source];
+            // One that divides partitions among its subtasks is made to run in parallel.
+            if operator.parallelism == 1 && operator.partitions.is_none() {
+                operator.pin = Some(Pin::NonParallelSource);
+            }
+        }
+        let completed = checkpoints.and_then(|it| it.latest.completed.as_ref());
+        if let (Some(submission), Some(checkpoint)) = (&mut self.submission, completed) {
+            submission.check_replay(&self.client, path, job, &legacy, checkpoint.id).await?;
+        }
+        Ok(())
+    }
+
+    fn advance(&mut self, job: &Job, sample: Sample) -> Result<Window, Gap> {
+        let window = match &self.incarnation.latest {
+            Some(earlier) => {
+                counters::window(job, &earlier.reading, &sample.reading, sample.at - earlier.at)
+            }
             None => Err(Gap::FirstReading),
         };
         if window != Err(Gap::Stale) {
-            self.previous = Some(Previous { incarnation: job.run.incarnation, at, reading });
+            self.incarnation.latest = Some(sample);
         }
         window
     }
@@ -160,91 +233,6 @@ impl JobWatch {
             job.operators.iter().map(|it| format!("{path}/vertices/{}", it.id)).collect();
         let read = |path: String| async move { self.client.get(&path).await };
         futures::stream::iter(paths).map(read).buffered(VERTICES_AT_ONCE).try_collect().await
-    }
-
-    /// `false` if the sources' counters are not from the same refresh as the rest.
-    async fn read_sources(
-        &mut self,
-        job: &mut Job,
-        path: &str,
-        reading: &mut Reading,
-    ) -> Result<bool, Error> {
-        let now = Time::now();
-        if self.previous.is_none() || now - self.sources_listed > RELIST_SOURCES_AFTER {
-            self.sources.clear();
-            self.sources_listed = now;
-        } else if job.run.up_for < SOURCES_SETTLE_IN {
-            self.sources.retain(|_, metrics| metrics.has_backlog);
-        }
-        for (operator, instances) in reading.iter_mut().enumerate() {
-            if !job.is_source(operator) {
-                continue;
-            }
-            let path = format!("{path}/vertices/{}", job.operators[operator].id);
-            let metrics = match self.sources.remove(&operator) {
-                Some(metrics) => metrics,
-                None => SourceMetrics::list(&self.client, &path).await?,
-            };
-            let metrics = self.sources.entry(operator).or_insert(metrics);
-            if !metrics.fill(&self.client, &path, instances).await? {
-                return Ok(false);
-            }
-            job.operators[operator].partitions = metrics.partitions;
-        }
-        Ok(true)
-    }
-
-    async fn fixed_obstacles(
-        &mut self,
-        submitted: Time,
-        path: &str,
-        settings: &Settings,
-    ) -> Result<Vec<Obstacle>, Error> {
-        if let Some((_, obstacles)) = self.fixed.as_ref().filter(|(at, _)| *at == submitted) {
-            return Ok(obstacles.clone());
-        }
-        let mut obstacles = Vec::from_iter(settings.reactive.then_some(Obstacle::ReactiveMode));
-        // Nothing else in the API tells which scheduler a job has.
-        match self.client.get::<Requirements>(&format!("{path}/resource-requirements")).await {
-            Err(Error::Status { detail, .. })
-                if detail.contains("UnsupportedOperationException") =>
-            {
-                obstacles.push(Obstacle::DefaultScheduler);
-            }
-            other => drop(other?),
-        }
-        let config: serde_json::Value = self.client.get(&format!("{path}/config")).await?;
-        let mut parameters =
-            config["execution-config"]["user-config"].as_object().into_iter().flatten();
-        if settings.autoscaler
-            || parameters
-                .any(|(key, value)| enables_autoscaler(key, value.as_str().unwrap_or_default()))
-        {
-            obstacles.push(Obstacle::OtherAutoscaler);
-        }
-        self.fixed = Some((submitted, obstacles.clone()));
-        Ok(obstacles)
-    }
-
-    /// Flink 2 shows a job without checkpoints as one with an endless interval.
-    async fn takes_checkpoints(&self, path: &str) -> Result<bool, Error> {
-        let config: CheckpointConfig =
-            self.client.get(&format!("{path}/checkpoints/config")).await?;
-        Ok(config.interval < i64::MAX)
-    }
-
-    async fn read_failures(&mut self, path: &str) -> Result<(), Error> {
-        let exceptions: Exceptions =
-            self.client.get(&format!("{path}/exceptions?maxExceptions=5")).await?;
-        self.failures =
-            exceptions.exception_history.entries.iter().map(|it| it.timestamp).collect();
-        Ok(())
-    }
-
-    fn crash_loop(&self, job: &mut Job, now: i64) -> Option<Gap> {
-        job.run.failures_ago = self.failures.iter().map(|at| between(*at, now)).collect();
-        let recent = job.run.failures_ago.iter().filter(|ago| **ago < CRASH_LOOP_SPAN).count();
-        (recent >= CRASH_LOOP_FAILURES).then_some(Gap::CrashLoop { failures: recent as u32 })
     }
 
     /// For a while after a scale-down, Flink counts the job's spare slots as in use.
@@ -279,4 +267,11 @@ fn describe_run(
     job.run.downtime =
         checkpoints.and_then(Checkpoints::restored_from).map(|at| between(at, up_since));
     job.checkpoint = checkpoints.and_then(|it| it.completed(details.now));
+    job.failed_checkpoints = checkpoints.and_then(Checkpoints::failed);
+    job.checkpointing_for = checkpoints.and_then(|it| it.in_progress_for(details.now));
+}
+
+fn reads_records(job: &Job, window: &Window) -> bool {
+    let sources = window.operators.iter().enumerate().filter(|(index, _)| job.is_source(*index));
+    sources.flat_map(|(_, source)| &source.input).any(|rate| rate.0 > 0.0)
 }

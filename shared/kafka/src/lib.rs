@@ -2,10 +2,14 @@
 
 mod broker;
 mod client;
+mod extents;
 mod offsets;
+mod record_time;
 pub mod safety;
 mod survey;
 
 pub use client::{Client, Write, WriteError};
+pub use extents::Extent;
 pub use offsets::Offsets;
+pub use record_time::RecordTime;
 pub use survey::Survey;

@@ -30,6 +30,7 @@ pub fn job(app: &AppReport) -> Job {
         sharing_group,
         partitions: None,
         split: None,
+        pin: None,
     };
     let youngest = reading(app).map(|receiver| receiver.up_ms).min().unwrap_or(0);
     Job {
@@ -63,6 +64,7 @@ pub fn deployment(app: &AppReport) -> Deployment {
         replays: false,
         checkpoint: None,
         checkpointing: false,
+        checkpoints_failing: false,
         savepointing: false,
         rescales_on_checkpoint: false,
     }

@@ -45,6 +45,7 @@ fn window(before: &AppReport, after: &AppReport) -> Option<Window> {
         backpressured: vec![Ratio::ZERO; count],
         backlog: backlog.map(|backlog| vec![Some(backlog); count]),
         queued: None,
+        lag: None,
     };
     let (old, new) = (&before.batches, &after.batches);
     let batches = Instances {
@@ -56,6 +57,7 @@ fn window(before: &AppReport, after: &AppReport) -> Option<Window> {
         backpressured: vec![Ratio::ZERO],
         backlog: None,
         queued: Some(new.waiting),
+        lag: None,
     };
     Some(Window { length: Seconds(length), nodes: Vec::new(), operators: vec![receivers, batches] })
 }

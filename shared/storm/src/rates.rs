@@ -119,6 +119,7 @@ impl<'a> Topology<'a> {
                 backpressured: vec![Ratio::ZERO; spans.len()],
                 backlog: backlog.iter().any(Option::is_some).then_some(backlog),
                 queued: None,
+                lag: None,
             });
         }
         let held_back = operators

@@ -141,6 +141,7 @@ impl<'a> Topology<'a> {
                 sharing_group: group as u32,
                 partitions: None,
                 split: None,
+                pin: None,
             };
         let operators: Vec<_> = components.iter().enumerate().map(operator).collect();
         let position = |name: &str| components.keys().position(|it| *it == name);
@@ -188,6 +189,7 @@ impl<'a> Topology<'a> {
             replays: true,
             checkpoint: None,
             checkpointing: false,
+            checkpoints_failing: false,
             savepointing: false,
             rescales_on_checkpoint: false,
         }

@@ -3,7 +3,8 @@
 use anyhow::Result;
 use fleet::{Fleet, JobView, Unknown};
 use proto_schemas::{
-    Change, Diagnosis, Load, Operator, OperatorLoad, Origin, Pause, Time, Wait, grouped,
+    Cause, Change, Diagnosis, Load, Operator, OperatorLoad, Origin, Pause, Recipe, Time, Wait,
+    grouped,
 };
 use service_kit::bus::Bus;
 
@@ -39,6 +40,7 @@ pub async fn print(bus: &Bus, name: &str, format: Format) -> Result<()> {
     if !format.json {
         return output::line(text);
     }
+    let recipe = job.recipe();
     output::json(&serde_json::json!({
         "target": target,
         "ended": job.ended,
@@ -51,7 +53,9 @@ pub async fn print(bus: &Bus, name: &str, format: Format) -> Result<()> {
         "change": job.record.open,
         "waiting": job.record.waiting,
         "last_change": job.record.last,
-        "setting": job.plan().filter(|_| job.on_flink()).map(|(rescale, ..)| rescale.setting()),
+        "setting": recipe.as_ref().and_then(Recipe::setting),
+        "command": recipe.as_ref().and_then(Recipe::command),
+        "unreachable": job.unreachable,
         "owners": fleet.owners(target),
         "text": text,
     }))
@@ -63,14 +67,19 @@ fn paragraphs(
     pause_of_all: Option<Pause>,
 ) -> Vec<String> {
     let mut text = Vec::from_iter(
-        cluster_error.map(|error| format!("Cluster {}: {error}", job.target.cluster)),
+        cluster_error
+            .filter(|_| job.unreachable.is_none())
+            .map(|error| format!("Cluster {}: {error}", job.target.cluster)),
     );
-    match (&job.ended, &job.diagnosis) {
-        (Some(state), _) => {
+    match (&job.ended, &job.unreachable, &job.diagnosis) {
+        (Some(state), ..) => {
             text.push(format!("{} has ended ({state}), so Tidegate leaves it alone.", job.target))
         }
-        (_, None) => text.push(format!("{} has no diagnosis yet.", job.target)),
-        (_, Some(diagnosis)) => {
+        (_, Some(unreachable), _) => {
+            text.push(format!("{}: {}\n{unreachable}", job.target, job.state()))
+        }
+        (.., None) => text.push(format!("{} has no diagnosis yet.", job.target)),
+        (.., Some(diagnosis)) => {
             let age = if job.stale {
                 format!(" (as of {}; nothing is changed on stale metrics)", diagnosis.at)
             } else {
@@ -82,6 +91,9 @@ fn paragraphs(
                 diagnosis.cause.label(),
                 diagnosis.cause
             ));
+            text.extend(
+                diagnosis.other_causes.iter().map(|it| format!("Also: {}\n{it}", it.label())),
+            );
             text.extend(diagnosis.load.iter().flat_map(|load| numbers(diagnosis, load)));
             text.extend(outlook::paragraph(job));
             text.extend(hot_keys::paragraphs(job));
@@ -102,6 +114,9 @@ fn numbers(diagnosis: &Diagnosis, load: &Load) -> [String; 2] {
         "Over the last {}, {} arrived and {} were processed. ",
         load.window, load.arrival, load.throughput
     );
+    if diagnosis.causes().any(|cause| matches!(cause, Cause::StuckPartition { .. })) {
+        summary += "These figures leave out what is stuck. ";
+    }
     summary += &match load.backlog.zip(load.lag) {
         Some((backlog, lag)) => {
             format!(
@@ -116,6 +131,10 @@ fn numbers(diagnosis: &Diagnosis, load: &Load) -> [String; 2] {
         }
     };
     let operators = || diagnosis.job.operators.iter().zip(&load.operators);
+    for (operator, own) in operators() {
+        let evidence = own.lag_evidence.iter();
+        summary.extend(evidence.map(|it| format!("\nThe lag of \"{}\" {it}", operator.name)));
+    }
     let row = |(operator, own): (&Operator, &OperatorLoad)| {
         let capacity = own.service_time.filter(|it| it.is_within(0.5)).and_then(|service| {
             Some(format!(
@@ -134,7 +153,12 @@ fn numbers(diagnosis: &Diagnosis, load: &Load) -> [String; 2] {
             cell(capacity),
         ]
     };
-    let header = ["OPERATOR", "INSTANCES", "DEMAND", "BUSY", "BACKPRESSURED", "CAPACITY OF ONE"];
+    let (part, copies) = if diagnosis.job.engine.is_flink() {
+        ("VERTEX", "SUBTASKS")
+    } else {
+        ("OPERATOR", "INSTANCES")
+    };
+    let header = [part, copies, "DEMAND", "BUSY", "BACKPRESSURED", "CAPACITY OF ONE"];
     let mut table = output::table(header, operators().map(row));
     for (operator, own) in operators().filter(|(_, own)| own.spread.hot_share.is_some()) {
         if let Some(factor) = own.partition_factor.filter(|factor| factor.fires()) {
@@ -165,13 +189,8 @@ fn advice(job: &JobView) -> Option<String> {
     lines.extend(rationale.map(|it| format!("Predicted: {}", it.prediction)));
     lines.extend(rationale.and_then(|it| it.limit.as_ref()).map(ToString::to_string));
     lines.extend(change.into_iter().flat_map(|change| progress(job, change)));
-    if job.on_flink()
-        && !change.is_some_and(|it| it.reason.is_some() || it.origin == Origin::Repair)
-    {
-        lines.push(format!(
-            "To apply it by hand, or keep it across a redeployment, set:\n  {}",
-            rescale.setting()
-        ));
+    if !change.is_some_and(|it| it.reason.is_some() || it.origin == Origin::Repair) {
+        lines.extend(job.recipe().map(|recipe| recipe.to_string()));
     }
     Some(lines.join("\n"))
 }
@@ -193,9 +212,14 @@ fn progress(job: &JobView, change: &Change) -> impl Iterator<Item = String> {
     let waiting = match &job.record.waiting {
         Some(Wait::Approval) => Some(format!("To let it go ahead: tidegate approve {}", change.id)),
         // These are among the job's restraints, which have paragraphs of their own.
-        Some(Wait::Obstacle { .. } | Wait::Paused { .. } | Wait::StandingBack { .. }) | None => {
-            None
-        }
+        Some(
+            Wait::Obstacle { .. }
+            | Wait::Paused { .. }
+            | Wait::StandingBack { .. }
+            | Wait::OtherAutoscaler { .. }
+            | Wait::OutputChanged { .. },
+        )
+        | None => None,
         Some(wait) => Some(wait.to_string()),
     };
     let observed = change.effect.map(|effect| format!("Observed: {effect}"));

@@ -3,8 +3,8 @@
 use fleet::{Fleet, JobView};
 use proto_schemas::{
     Advice, Cause, Diagnosis, Edge, Forecast, Forecaster, Hold, JournalEntry, Metrics, Outlook,
-    PlaceAdvice, Ratio, RecordsPerSec, Sample, Seconds, SkewAdvice, Snapshot, SourceForecast,
-    Stage, Time,
+    PlaceAdvice, Ratio, Recipe, RecordsPerSec, Sample, Seconds, SkewAdvice, Snapshot,
+    SourceForecast, Stage, Time,
 };
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -23,6 +23,8 @@ pub struct JobPage {
     findings: Vec<String>,
     /// The Flink configuration that applies the advised size by hand.
     setting: Option<String>,
+    /// Or the shell command that does, with `FLINK_URL` set to the cluster's address.
+    command: Option<String>,
     operators: Vec<OperatorRow>,
     edges: Vec<Edge>,
     /// Null if no console replica answered for the job.
@@ -93,15 +95,16 @@ pub fn of(
         gist: it.gist(),
         undoing: it.stage == Stage::RollingBack,
     });
-    let advised = job
-        .plan()
-        .filter(|(.., change)| job.on_flink() && change.is_none_or(|it| it.stage.is_pending()));
+    let is_advised =
+        job.plan().is_some_and(|(.., change)| change.is_none_or(|it| it.stage.is_pending()));
+    let recipe = job.recipe().filter(|_| is_advised);
     JobPage {
         at: fleet.at,
         summary: Summary::of_job(config, fleet, job),
         stale_since: diagnosis.filter(|_| job.stale).map(|it| it.at),
         findings: findings(fleet, job),
-        setting: advised.map(|(rescale, ..)| rescale.setting()),
+        setting: recipe.as_ref().and_then(Recipe::setting).map(Into::into),
+        command: recipe.as_ref().and_then(Recipe::command).map(Into::into),
         operators: diagnosis.map(|it| operators(it, &job.skew, snapshots)).unwrap_or_default(),
         edges: diagnosis.map(|it| it.job.edges.clone()).unwrap_or_default(),
         samples,
@@ -112,11 +115,15 @@ pub fn of(
 }
 
 fn findings(fleet: &Fleet, job: &JobView) -> Vec<String> {
+    if let Some(unreachable) = job.unreachable.as_ref().filter(|_| job.ended.is_none()) {
+        return vec![unreachable.to_string()];
+    }
     let mut lines = vec![match (&job.ended, &job.diagnosis) {
         (Some(state), _) => format!("The job has ended ({state}), so Tidegate leaves it alone."),
         (_, Some(diagnosis)) => diagnosis.cause.to_string(),
         _ => "The job has no diagnosis yet.".into(),
     }];
+    lines.extend(job.diagnosis.iter().flat_map(|it| &it.other_causes).map(ToString::to_string));
     let is_content =
         job.advice == Some(Advice::Hold(Hold::RightSize)) && job.state() == Cause::Healthy.label();
     lines.extend(job.hold().filter(|_| !is_content));

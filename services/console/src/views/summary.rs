@@ -88,7 +88,10 @@ impl Summary {
             slots: None,
             power: None,
             pause: record.pause,
-            resumable: record.pause.is_some() || holds.any(|until| now < until),
+            resumable: record.pause.is_some()
+                || record.other_autoscaler.is_some()
+                || !record.output_changed.is_empty()
+                || holds.any(|until| now < until),
             change: record.open.as_ref().map(|change| Brief::of(target, Some(record), change)),
         }
     }

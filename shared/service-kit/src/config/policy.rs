@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use proto_schemas::{Job, KeyMethod, Operator, Seconds};
+use proto_schemas::{Job, KeyMethod, Operator, Pin, Seconds};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -109,7 +109,7 @@ pub enum PlacerKind {
 pub struct Bounds {
     /// It wins over the job's.
     pub min_parallelism: Option<u32>,
-    /// It wins over the job's.
+    /// It wins over the job's, and frees a vertex that [its author pinned](flink.md#pinned-vertices).
     pub max_parallelism: Option<u32>,
     /// Keeps its parallelism, and that of operators joined to it by forward edges.
     pub exclude: bool,
@@ -146,14 +146,24 @@ impl Policy {
     /// The parallelism that the user and the engine allow. It is never empty. An operator's own
     /// bounds win over the job's, and the engine's limit over both.
     pub fn bounds(&self, operator: &Operator) -> RangeInclusive<u32> {
-        let own = self.operators.get(&operator.id).or_else(|| self.operators.get(&operator.name));
-        let own = own.copied().unwrap_or_default();
-        if own.exclude {
+        let own = self.own_bounds(operator);
+        if own.exclude || self.pin(operator).is_some() {
             return operator.parallelism..=operator.parallelism;
         }
         let of_job = self.max_parallelism.map(|most| most.max(own.min_parallelism.unwrap_or(1)));
         let most = own.max_parallelism.or(of_job).unwrap_or(u32::MAX).min(operator.max_parallelism);
         own.min_parallelism.unwrap_or(self.min_parallelism).min(most)..=most
+    }
+
+    /// An operator's pin, unless the user has freed it.
+    pub fn pin(&self, operator: &Operator) -> Option<Pin> {
+        let freed = self.own_bounds(operator).max_parallelism.is_some();
+        operator.pin.filter(|pin| !(freed && pin.can_be_freed()))
+    }
+
+    fn own_bounds(&self, operator: &Operator) -> Bounds {
+        let own = self.operators.get(&operator.id).or_else(|| self.operators.get(&operator.name));
+        own.copied().unwrap_or_default()
     }
 
     /// An operator that has settings and is not in the job, which is likely a typing mistake.

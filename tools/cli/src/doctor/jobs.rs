@@ -1,7 +1,10 @@
 //! The checks of each cluster and its jobs.
 
 use metrics_collector::needed_period;
-use proto_schemas::{ClusterSnapshot, Engine, Gap, Hold, Job, Obstacle, Seconds, Setting, Target};
+use proto_schemas::{
+    Cause, ClusterSnapshot, Engine, Gap, Hold, Job, Limit, Obstacle, Pin, Seconds, Setting, Target,
+    cure_for_queued_barriers,
+};
 use service_kit::config::{Config, Policy};
 
 use super::{Finding, Level};
@@ -127,23 +130,30 @@ fn check_job(Patient { target, job, gap, objective }: &Patient, policy: &Policy)
             .iter()
             .map(|obstacle| finding(Level::Problem, obstacle.to_string(), obstacle.setting())),
     );
-    if let Some(checkpoint) = job.checkpoint {
-        let message = format!(
+    if let Some(failed) = job.failed_checkpoints.clone() {
+        findings.push(finding(Level::Problem, Cause::FailingCheckpoints(failed).to_string(), None));
+    } else if let Some(checkpoint) = job.checkpoint {
+        let mut message = format!(
             "Its last checkpoint began {} ago and took {}.",
             checkpoint.age, checkpoint.took
         );
-        findings.push(if checkpoint.took > *objective / 2.0 {
+        let longer =
+            job.checkpointing_for.filter(|span| *span > checkpoint.took.max(*objective / 2.0));
+        message.extend(longer.map(|span| format!(" The next has taken {span} so far.")));
+        findings.push(if longer.unwrap_or(checkpoint.took) > *objective / 2.0 {
             let message = format!(
                 "{message} A rescale waits for one, which is slow for an objective of {objective}."
             );
-            finding(
-                Level::Warning,
-                message,
-                Some("execution.checkpointing.unaligned.enabled: true"),
-            )
+            finding(Level::Warning, message, Some(cure_for_queued_barriers(job.could_be_unaligned)))
         } else {
             finding(Level::Ok, message, None)
         });
+    }
+    for operator in &job.operators {
+        let pinned = policy.pin(operator).filter(|pin| *pin != Pin::SetByAuthor).map(|pin| {
+            Limit::Pinned { operator: operator.name.clone(), pinned: operator.name.clone(), pin }
+        });
+        findings.extend(pinned.map(|limit| finding(Level::Warning, limit.to_string(), None)));
     }
     let unknown =
         policy.unknown_operator(job).map(|name| Hold::UnknownOperator { name: name.into() });

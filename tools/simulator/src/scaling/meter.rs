@@ -41,6 +41,7 @@ impl Meter {
             sharing_group: 0,
             partitions: None,
             split: None,
+            pin: None,
         };
         Job {
             run: Run {
@@ -77,6 +78,7 @@ impl Meter {
             backpressured: vec![Ratio(if busy > 0.999 { 1.0 } else { 0.0 })],
             backlog: Some(vec![Some(Backlog { records: reading.backlog as u64, growth })]),
             queued: None,
+            lag: None,
         };
         self.unbooked.resize(slots, 0.0);
         let booked = self.unbooked.iter_mut().map(|earlier| {

@@ -4,8 +4,8 @@ use anyhow::Result;
 use discriminator::History;
 use futures::FutureExt;
 use proto_schemas::{
-    Deployment, Forecast, KeyRouting, Pause, Record, RouterReport, Seconds, Sizes, Snapshot,
-    Target, Time, Wait,
+    Checkpoint, Deployment, Forecast, KeyRouting, Pause, Record, RouterReport, Seconds, Sizes,
+    Snapshot, Target, Time, Wait,
 };
 use receiver_allocator::Sources;
 use reconfig_controller::slots::Claim;
@@ -55,8 +55,7 @@ impl Services {
         let at = self.start + Seconds(reading.now);
         let (job, metrics) = (self.meter.job(reading), self.meter.metrics(reading));
         let snapshot = Snapshot { target: target(), at, period: self.period, job, metrics };
-        let observed = self.history.observe(&self.policy, &snapshot)?;
-        let diagnosis = discriminator::diagnose(&self.policy, snapshot, observed);
+        let diagnosis = self.history.diagnose(&self.policy, snapshot)?;
         // On the bus the two planners work side by side, so the scaler has the forecast before last.
         let verdict =
             scaler::answer(&self.policy, &diagnosis, self.forecast.as_ref(), &mut self.learned);
@@ -70,7 +69,7 @@ impl Services {
     }
 }
 
-/// An engine that has slots to spare, and restarts as soon as it is asked to.
+/// An engine that has slots to spare, and checkpoints and restarts as soon as it is asked to.
 struct Engine<'a> {
     now: Time,
     reading: &'a Reading,
@@ -108,10 +107,11 @@ impl World for Engine<'_> {
             steady: self.reading.up_for >= 0.0,
             running: sizes.clone(),
             requested: sizes,
-            checkpoint: Some(CHECKPOINT),
+            checkpoint: Some(Checkpoint { age: Seconds::ZERO, ..CHECKPOINT }),
             restarts: true,
             replays: false,
             checkpointing: false,
+            checkpoints_failing: false,
             savepointing: false,
             rescales_on_checkpoint: true,
         }))

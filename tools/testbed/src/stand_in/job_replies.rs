@@ -23,9 +23,15 @@ pub fn about(job: &Job, size: Size, path: &[&str], query: &str, now: i64) -> Opt
     Some(match path {
         [] => details(job, now),
         ["vertices", id] => vertex(job, size, operator(id)?, now),
+        ["vertices", _, "subtasks", "metrics"] if query.contains("Watermark") => {
+            format!(r#"[{{"id":"currentInputWatermark","min":{now}.0,"sum":{now}.0}}]"#)
+        }
         ["vertices", _, "subtasks", "metrics"] => source_metric_names(job),
         ["vertices", _, "metrics"] => source_metrics(job, query.strip_prefix("get=")?),
         ["checkpoints"] => checkpoints(job, now),
+        ["checkpoints", "config"] => {
+            format!(r#"{{"interval":{CHECKPOINT_MILLIS},"unaligned_checkpoints":false}}"#)
+        }
         ["exceptions"] => r#"{"exceptionHistory":{"entries":[],"truncated":false}}"#.into(),
         ["config"] => format!(
             r#"{{"jid":"{}","name":"job-{}","execution-config":{{"restart-strategy":"Cluster level default restart strategy","job-parallelism":1,"object-reuse-mode":false,"user-config":{{}}}}}}"#,

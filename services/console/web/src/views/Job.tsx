@@ -24,6 +24,7 @@ export function Job({ target }: { target: string }): JSX.Element {
 
 function JobPage(job: Api["JobPage"]): JSX.Element {
   const it = job.summary;
+  const recipe = job.setting ?? job.command;
   return (
     <>
       <Heading title={it.target.name} about={`On ${it.target.cluster}, in ${it.mode} mode`}>
@@ -38,10 +39,10 @@ function JobPage(job: Api["JobPage"]): JSX.Element {
       <div class="columns">
         <Card title={capital(it.state)} aside={<Health of={it.health} />}>
           <Sentences all={job.findings} />
-          {job.setting && (
+          {recipe && (
             <details>
               <summary>Apply the advice by hand</summary>
-              <pre>{job.setting}</pre>
+              <pre>{recipe}</pre>
             </details>
           )}
         </Card>

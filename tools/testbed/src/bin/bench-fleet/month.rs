@@ -49,8 +49,7 @@ pub async fn run() -> Result<()> {
             stand_in::change_load(&mut model, &mut random);
         }
         let (snapshot, policy) = (snapshot(&mut model, now, &mut random), &config.defaults);
-        let Some(observed) = history.observe(policy, &snapshot) else { continue };
-        let diagnosis = discriminator::diagnose(policy, snapshot, observed);
+        let Some(diagnosis) = history.diagnose(policy, snapshot) else { continue };
         track.add(&config, &diagnosis);
         let forecast = sources.forecast(policy, &diagnosis);
         let verdict = scaler::answer(policy, &diagnosis, forecast.as_ref(), &mut learned);
@@ -176,6 +175,7 @@ fn job(model: &Model, now: Time) -> Job {
         sharing_group: 0,
         partitions: None,
         split: None,
+        pin: None,
     };
     let edge = |to| Edge {
         from: to - 1,

@@ -9,16 +9,25 @@ const MOST_ENTRIES: usize = 64;
 /// A year.
 const MOST_LAG: Seconds = Seconds(31_536_000.0);
 
-/// A source's arrivals as (seconds, records), newest first, and coarser with age.
+/// Arrivals as (seconds, records), newest first, and coarser with age.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Arrivals(VecDeque<(f64, f64)>);
 
 impl Arrivals {
     pub fn add(&mut self, rate: RecordsPerSec, span: Seconds) {
-        self.0.push_front((span.0, rate * span));
+        self.add_records(rate * span, span);
+    }
+
+    pub fn add_records(&mut self, records: f64, span: Seconds) {
+        self.0.push_front((span.0, records));
         if self.0.len() > MOST_ENTRIES {
             self.merge_finest_pair();
         }
+    }
+
+    /// The time that they cover, and the records that came in it.
+    pub fn total(&self) -> (Seconds, f64) {
+        self.0.iter().fold((Seconds::ZERO, 0.0), |sum, it| (sum.0 + Seconds(it.0), sum.1 + it.1))
     }
 
     /// Merges the two neighbours that are shortest for their age.

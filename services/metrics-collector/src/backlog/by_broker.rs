@@ -1,0 +1,178 @@
+//! A Kafka source's backlog, from its positions and the brokers' logs.
+
+use std::collections::BTreeMap;
+
+use flink::SourcePartition;
+use kafka::{Extent, RecordTime};
+use proto_schemas::{LagEvidence, RecordsPerSec, Seconds, StuckPartition, Time};
+
+use super::partition::Log;
+use super::positions::{Place, Positions};
+use super::{Behind, Estimate, Sample};
+
+/// Longer than a reader with time to spare can take to come round to a partition.
+const STUCK_AFTER: Seconds = Seconds(12.0);
+/// A reader that is flat out takes its partitions in turn. One is stuck all the same if it has
+/// stood still for this long, and for several times the age of all that the others have waiting.
+const STUCK_UNDER_LOAD_AFTER: Seconds = Seconds(60.0);
+const TIMES_THE_OTHERS: f64 = 4.0;
+/// The share of what is known of the records in an offset that is kept from window to window.
+const KEEP: f64 = 0.7;
+
+#[derive(Default)]
+pub struct ByBroker {
+    logs: BTreeMap<SourcePartition, Log>,
+    /// For the part of the logs that was there before Tidegate watched, which may be compacted.
+    old: Density,
+    recent: Density,
+}
+
+/// Offsets are not records, so the job's own count tells how many of them are.
+#[derive(Default)]
+struct Density {
+    records: f64,
+    offsets: f64,
+}
+
+impl Density {
+    fn ratio(&self) -> Option<f64> {
+        (self.offsets >= 100.0).then(|| (self.records / self.offsets).min(1.0))
+    }
+}
+
+impl ByBroker {
+    /// Returns the positions whose age only their records' times can tell.
+    pub fn update(
+        &mut self,
+        sample: &Sample,
+        positions: &Positions,
+        answered: Time,
+        extents: &BTreeMap<SourcePartition, Extent>,
+    ) -> Vec<(SourcePartition, i64)> {
+        self.learn_density(sample, positions);
+        let mut earlier = std::mem::take(&mut self.logs);
+        let topics_that_moved = Vec::from_iter(
+            positions.iter().filter(|(_, place)| place.has_moved()).map(|(it, _)| &it.topic),
+        );
+        for (partition, place) in positions.iter() {
+            let (Some(&extent), Some(reader)) =
+                (extents.get(partition), sample.readers.get(place.subtask))
+            else {
+                continue;
+            };
+            let mut log = match earlier.remove(partition).filter(|log| log.continues_in(extent)) {
+                Some(mut log) => {
+                    log.grow(sample.at, answered, extent);
+                    log
+                }
+                None => Log::new(sample.at, answered, extent),
+            };
+            log.place(place, reader, topics_that_moved.contains(&&partition.topic));
+            self.logs.insert(partition.clone(), log);
+        }
+        self.place_the_rest();
+        let undated =
+            self.logs.iter().filter(|(_, log)| log.window.0 > 0.0 && log.predating() >= 1.0);
+        undated.filter_map(|(it, log)| Some((it.clone(), log.position? as i64))).collect()
+    }
+
+    pub fn date(&mut self, partition: &SourcePartition, time: RecordTime) {
+        if let Some(log) = self.logs.get_mut(partition) {
+            log.record_time = Some(time);
+        }
+    }
+
+    fn learn_density(&mut self, sample: &Sample, positions: &Positions) {
+        let offsets: Option<i64> = positions.iter().map(|(_, place)| place.advanced).sum();
+        let records: Option<f64> = sample.readers.iter().map(|reader| reader.read).sum();
+        if let Some((offsets @ 1.., records)) = offsets.zip(records) {
+            let was_old =
+                self.logs.values().any(|log| log.predating() >= 1.0 && log.neglected_for.0 == 0.0);
+            let density = if was_old { &mut self.old } else { &mut self.recent };
+            density.records = density.records * KEEP + records;
+            density.offsets = density.offsets * KEEP + offsets as f64;
+        }
+    }
+
+    /// A reader that is behind may take minutes to come round to a partition for the first time.
+    /// Until then it is taken to be as far behind as the furthest of its topic.
+    fn place_the_rest(&mut self) {
+        let mut furthest = BTreeMap::<String, f64>::new();
+        for (partition, log) in self.logs.iter().filter(|(_, log)| log.position.is_some()) {
+            let most = furthest.entry(partition.topic.clone()).or_default();
+            *most = most.max(log.unread);
+        }
+        for (partition, log) in self.logs.iter_mut().filter(|(_, log)| log.position.is_none()) {
+            log.assume_unread(furthest.get(&partition.topic).copied().unwrap_or(0.0));
+        }
+    }
+
+    /// `None` until the logs have been seen twice, as there is no arrival rate before.
+    pub fn estimate(&self, sample: &Sample, positions: &Positions) -> Option<Estimate> {
+        self.logs.values().find(|log| log.window.0 > 0.0)?;
+        let recent = self.recent.ratio().unwrap_or(1.0);
+        let old = self.old.ratio().unwrap_or(recent);
+        let records = |log: &Log, offsets: f64| {
+            let predating = log.predating().min(offsets);
+            predating * old + (offsets - predating) * recent
+        };
+        let placed =
+            || positions.iter().filter_map(|(it, place)| Some((it, place, self.logs.get(it)?)));
+        let is_overtaken = |place: &Place, log: &Log| {
+            let mut others = placed()
+                .filter(|(_, other, _)| other.subtask == place.subtask && other.has_moved());
+            let is_fresh = |other: &Log| other.age() * TIMES_THE_OTHERS < log.still_for;
+            log.still_for >= STUCK_UNDER_LOAD_AFTER
+                && others
+                    .next()
+                    .is_some_and(|first| is_fresh(first.2) && others.all(|it| is_fresh(it.2)))
+        };
+        let (mut readers, mut stuck) =
+            (vec![None::<Behind>; sample.readers.len()], None::<StuckPartition>);
+        for (partition, place, log) in placed() {
+            let reader = readers[place.subtask].get_or_insert_default();
+            let is_stuck = log.neglected_for >= STUCK_AFTER || is_overtaken(place, log);
+            if is_stuck && stuck.as_ref().is_none_or(|oldest| oldest.age < log.age()) {
+                stuck = Some(StuckPartition {
+                    subtask: place.subtask as u32,
+                    partition: format!("{}-{}", partition.topic, partition.number),
+                    backlog: records(log, log.waiting()) as u64,
+                    age: log.age(),
+                    behind_transaction: log.is_behind_transaction(),
+                });
+            }
+            // It is left out from the first suspicion, so that nothing is sized for it.
+            if is_stuck || log.neglected_for.0 > 0.0 {
+                continue;
+            }
+            reader.backlog += records(log, log.unread);
+            reader.arrival +=
+                RecordsPerSec(Seconds(log.arrived * recent).over(log.window).unwrap_or(0.0));
+            if log.unread >= 1.0 && log.position.is_some() {
+                reader.age = reader.age.max(log.age());
+            }
+        }
+        let estimated = self.logs.values().filter(|log| log.position.is_none() && log.unread > 0.0);
+        let evidence = LagEvidence::Broker {
+            partitions: self.logs.len() as u32,
+            estimated: estimated.count() as u32,
+        };
+        Some(Estimate { evidence, readers, stuck })
+    }
+}
+
+/// Whether these can be the logs that the job reads, and not those of a topic with the same name
+/// elsewhere. A consumer that waits for records knows where its log ends.
+pub fn are_its_logs<'a>(sample: &Sample, logs: impl Iterator<Item = (&'a Place, Extent)>) -> bool {
+    let mut logs = logs.filter_map(|(place, extent)| Some((place, place.next?, extent)));
+    logs.all(|(place, next, extent)| {
+        let reader = sample.readers.get(place.subtask).map(|it| it.now);
+        let pending = reader.filter(|it| it.waiting.is_some()).and_then(|it| it.pending);
+        let explained = pending.zip(place.advanced.filter(|it| *it > 0));
+        next <= extent.end
+            && explained.is_none_or(|(pending, advanced)| {
+                (extent.stable - next) as f64
+                    <= 10.0 * (pending as f64 + advanced as f64) + 10_000.0
+            })
+    })
+}

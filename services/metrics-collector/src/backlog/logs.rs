@@ -1,0 +1,155 @@
+//! Finding the topics that a source reads in the Kafka clusters, and asking for their logs.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use flink::SourcePartition;
+use kafka::{Client, Extent};
+use proto_schemas::{Partition, Seconds, Time, printable};
+use tokio::sync::Mutex;
+use tokio::time::timeout;
+
+use super::by_broker::{ByBroker, are_its_logs};
+use super::positions::Positions;
+use super::{Estimate, Sample};
+
+const RELIST_AFTER: Seconds = Seconds(30.0);
+/// The job's snapshot waits for the brokers, and has its own metrics to fall back on.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+/// Shared by all of a replica's jobs.
+#[derive(Clone)]
+pub struct Logs(Arc<[Cluster]>);
+
+struct Cluster {
+    client: Client,
+    /// By their names in Flink's metrics, with the time of the listing.
+    topics: Mutex<(Time, HashMap<String, Arc<str>>)>,
+}
+
+/// Where a partition of a source was found.
+#[derive(Clone)]
+struct Found {
+    cluster: usize,
+    partition: Partition,
+    extent: Extent,
+}
+
+impl Logs {
+    pub fn new(clients: Vec<Client>) -> Self {
+        Self(
+            clients
+                .into_iter()
+                .map(|client| Cluster { client, topics: Mutex::default() })
+                .collect(),
+        )
+    }
+
+    /// `None` if no Kafka cluster is named, and at a source's first reading.
+    pub(super) async fn measure(
+        &self,
+        state: &mut ByBroker,
+        sample: &Sample<'_>,
+        positions: &Positions,
+    ) -> Option<Result<Estimate, String>> {
+        self.0.first()?;
+        let (answered, found) = match self.find(sample, positions).await {
+            Ok(found) => found,
+            Err(error) => return Some(Err(printable(&format!("{error:#}"), 400))),
+        };
+        let extents = found.iter().map(|(it, found)| (it.clone(), found.extent)).collect();
+        let undated = state.update(sample, positions, answered, &extents);
+        for (index, cluster) in self.0.iter().enumerate() {
+            let own = || undated.iter().filter(|(it, _)| found[it].cluster == index);
+            let offsets =
+                Vec::from_iter(own().map(|(it, offset)| (found[it].partition.clone(), *offset)));
+            // Without their times, the oldest records are taken to have come at the rate since.
+            if !offsets.is_empty()
+                && let Ok(Ok(times)) =
+                    timeout(PATIENCE, cluster.client.record_times(&offsets)).await
+            {
+                let dated =
+                    own().filter_map(|(it, _)| Some((it, *times.get(&found[it].partition)?)));
+                dated.for_each(|(partition, time)| state.date(partition, time));
+            }
+        }
+        state.estimate(sample, positions).map(Ok)
+    }
+
+    /// Of several clusters that could hold a topic, it is the one in which the job is least behind.
+    async fn find(
+        &self,
+        sample: &Sample<'_>,
+        positions: &Positions,
+    ) -> Result<(Time, BTreeMap<SourcePartition, Found>)> {
+        let ask = async |(index, cluster): (usize, &Cluster)| {
+            let answer = timeout(PATIENCE, cluster.extents(index, positions)).await;
+            answer.with_context(|| {
+                format!("{} did not answer in time", cluster.client.settings.brokers)
+            })?
+        };
+        let answers = futures::future::join_all(self.0.iter().enumerate().map(ask)).await;
+        let mut topics = BTreeMap::<_, Vec<_>>::new();
+        for (partition, place) in positions.iter() {
+            topics
+                .entry((&partition.consumer, &partition.topic))
+                .or_default()
+                .push((partition, place));
+        }
+        let (mut answered, mut all) = (Time::default(), BTreeMap::new());
+        for ((_, topic), partitions) in topics {
+            let candidates = answers.iter().flatten().filter_map(|(at, found)| {
+                let logs = partitions.iter().map(|(it, _)| found.get(*it));
+                let logs = logs.collect::<Option<Vec<_>>>()?;
+                let places =
+                    partitions.iter().zip(&logs).map(|((_, place), it)| (*place, it.extent));
+                are_its_logs(sample, places).then_some((*at, logs))
+            });
+            let nearest = candidates.min_by_key(|(_, logs)| {
+                logs.iter().map(|it| i128::from(it.extent.end)).sum::<i128>()
+            });
+            let (at, logs) = nearest.ok_or_else(|| match answers.iter().find_map(|it| it.as_ref().err()) {
+                Some(error) => anyhow!("{error:#}"),
+                None => anyhow!(
+                    "they show no topic {topic:?} that fits the job's offsets; check the address, \
+                     and `Describe` on the topic"
+                ),
+            })?;
+            answered = answered.max(at);
+            all.extend(
+                partitions.iter().zip(logs).map(|((it, _), found)| ((*it).clone(), found.clone())),
+            );
+        }
+        Ok((answered, all))
+    }
+}
+
+impl Cluster {
+    async fn extents(
+        &self,
+        cluster: usize,
+        positions: &Positions,
+    ) -> Result<(Time, BTreeMap<SourcePartition, Found>)> {
+        let mut topics = self.topics.lock().await;
+        let lacks_one = positions.iter().any(|(it, _)| !topics.1.contains_key(&it.topic));
+        if lacks_one && Time::now() - topics.0 > RELIST_AFTER {
+            let names = self.client.topics().await?.into_iter();
+            *topics =
+                (Time::now(), names.map(|name| (name.replace('.', "_"), name.into())).collect());
+        }
+        let named = positions.iter().filter_map(|(it, _)| {
+            Some((it, Partition { topic: topics.1.get(&it.topic)?.clone(), number: it.number }))
+        });
+        let named = Vec::from_iter(named);
+        drop(topics);
+        let asked = Time::now();
+        let extents =
+            self.client.extents(&Vec::from_iter(named.iter().map(|it| it.1.clone()))).await?;
+        let found = named.into_iter().filter_map(|(it, partition)| {
+            Some((it.clone(), Found { cluster, extent: *extents.get(&partition)?, partition }))
+        });
+        Ok((asked + (Time::now() - asked) / 2.0, found.collect()))
+    }
+}
