@@ -1,6 +1,7 @@
 //! Writing the real jobs' input.
 
 use std::fs;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use proto_schemas::{Seconds, Time};
@@ -31,16 +32,28 @@ pub struct Feed {
 }
 
 impl Feed {
+    /// The tick of [`Feed::start`].
+    pub const SMOOTH: Duration = Duration::from_millis(100);
+
     /// A schedule is of phases such as `400:90,400-2000:60`, in records a second over all of the
     /// job's topics, and seconds.
     pub async fn start(kafka: &Kafka, loads: &[(&RealJob, String)]) -> Result<Self> {
+        Self::in_bursts(kafka, loads, Self::SMOOTH).await
+    }
+
+    /// Writes what is due once in each `tick`.
+    pub async fn in_bursts(
+        kafka: &Kafka,
+        loads: &[(&RealJob, String)],
+        tick: Duration,
+    ) -> Result<Self> {
         let (jobs, schedules): (Vec<_>, Vec<_>) =
             loads.iter().map(|(job, schedule)| (job.argument(), schedule.as_str())).unzip();
         let folder = tempfile::tempdir_in(kafka.folder())?;
         let [start, errors, until] = ["start", "errors", "until"].map(|it| folder.path().join(it));
         let mut command = client(kafka, "Feed")?;
         command.args(["--jobs", &jobs.join(","), "--schedules", &schedules.join(";")]);
-        command.arg("--until").arg(until);
+        command.args(["--tick-ms", &tick.as_millis().to_string(), "--until"]).arg(until);
         command.stdout(fs::File::create(&start)?).stderr(fs::File::create(&errors)?);
         let process = Tethered::spawn(&mut command)?;
         let printed = async || Ok(fs::read_to_string(&start)?.trim().parse()?);

@@ -7,7 +7,7 @@ use proto_schemas::{Diagnosis, Seconds, Time};
 use service_kit::bus::Bus;
 use service_kit::local_nats::LocalNats;
 use testbed::Tidegate;
-use testbed::real::{self, Moment};
+use testbed::real::{self, Feed, Moment};
 use tokio::task::JoinHandle;
 
 use crate::OBJECTIVE;
@@ -37,7 +37,7 @@ pub async fn run(rig: &Rig, minutes: u32, all: &mut Vec<Sample>) -> Result<bool>
         [Watcher::start(rig, Evidence::Kafka).await?, Watcher::start(rig, Evidence::Flink).await?];
 
     let [rise, fall] = OVERLOAD_SPAN.map(|share| (share * length).round());
-    let feed = rig.feed(|capacity| {
+    let feed = rig.feed(Feed::SMOOTH, |capacity| {
         let [usual, high] =
             [USUAL_LOAD, OVERLOAD].map(|share| (capacity.0 * slots * share).round());
         format!("{usual}:{rise},{high}:{},{usual}:{}", fall - rise, length - fall)

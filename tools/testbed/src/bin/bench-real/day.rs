@@ -1,5 +1,7 @@
 //! A day of the taxi trace into each job, under Tidegate in auto mode.
 
+use std::time::Duration;
+
 use anyhow::Result;
 use futures::future::try_join_all;
 use proto_schemas::{Seconds, grouped};
@@ -29,7 +31,10 @@ pub async fn run(rig: &Rig, trace: &[f64], args: &Args) -> Result<bool> {
     println!("To look around: tidegate --data-dir {} status", tidegate.folder().display());
 
     let seconds = 60 * args.minutes.unwrap_or(30) as usize;
-    let feed = rig.feed(|capacity| schedule(trace, PEAK_SLOTS * capacity.0, seconds)).await?;
+    // A slot runs at a whole core's speed until its quota is spent. Only work that comes in bursts of
+    // many periods makes it about as busy as a slow core would be.
+    let tick = Duration::from_millis(args.burst_ms);
+    let feed = rig.feed(tick, |capacity| schedule(trace, PEAK_SLOTS * capacity.0, seconds)).await?;
     let (starts, ends) = (feed.starts, feed.starts + Seconds(seconds as f64));
     let idle = IdleMeter::start()?;
     let sizes = try_join_all(ids.iter().map(|id| Sizes::watch(&rig.flink, id, ends)));

@@ -57,6 +57,9 @@ struct Args {
     /// nyc_taxi.csv of the Numenta Anomaly Benchmark
     #[arg(long)]
     trace: Option<PathBuf>,
+    /// The day's records arrive in a burst this often
+    #[arg(long, default_value_t = 2000, value_parser = clap::value_parser!(u64).range(1..))]
+    burst_ms: u64,
     /// Give the day's Tidegate the broker's address
     #[arg(long)]
     kafka: bool,
@@ -68,7 +71,7 @@ struct Args {
 #[tokio::main]
 async fn main() -> Result<()> {
     let args = Args::parse();
-    ensure!(args.cores_per_slot >= 0.01, "--cores-per-slot is at least 0.01, the kernel's least");
+    ensure!(args.cores_per_slot >= 0.02, "--cores-per-slot is at least 0.02, the kernel's least");
     ensure!(
         [0, args.jobs.len()].contains(&args.capacities.len())
             && args.capacities.iter().all(|it| *it > 0.0),

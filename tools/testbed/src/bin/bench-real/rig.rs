@@ -1,5 +1,7 @@
 //! A broker and a cluster with CPU quotas, and what one slot of each job can do there.
 
+use std::time::Duration;
+
 use anyhow::{Context, Result, ensure};
 use futures::future::try_join_all;
 use proto_schemas::{RecordsPerSec, Seconds, Time};
@@ -89,9 +91,13 @@ impl Rig {
     }
 
     /// Plays each job the schedule that is made for the capacity of its slots.
-    pub async fn feed(&self, schedule: impl Fn(RecordsPerSec) -> String) -> Result<Feed> {
+    pub async fn feed(
+        &self,
+        tick: Duration,
+        schedule: impl Fn(RecordsPerSec) -> String,
+    ) -> Result<Feed> {
         let schedules = self.capacities.iter().copied().map(schedule);
-        Feed::start(&self.kafka, &Vec::from_iter(self.jobs.iter().zip(schedules))).await
+        Feed::in_bursts(&self.kafka, &Vec::from_iter(self.jobs.iter().zip(schedules)), tick).await
     }
 }
 

@@ -26,7 +26,7 @@ import org.apache.flink.metrics.reporter.MetricReporterFactory;
  * thread. The tasks of one job with one subtask index share a cgroup (v1) below {@code folder}.
  */
 public final class SlotQuota implements MetricReporterFactory, MetricReporter {
-  private static final long PERIOD_MICROS = 100_000;
+  private static final long PERIOD_MICROS = 50_000;
   /** A task restores its state and loads its classes first, which would take minutes within the quota. */
   private static final long FREE_RECORDS = 100;
   /** A task that is not yet confined does a second of its slot's work in about this time. */
