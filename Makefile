@@ -4,6 +4,8 @@ FLINK_1_VERSION := 1.20.5
 # SQL and the Kafka connector for the real jobs on Flink 1.20.
 FLINK_1_TABLE_VERSION := 1.20.3
 FLINK_1_KAFKA_VERSION := 3.4.0-1.20
+# A release that has FLINK-38267.
+OLD_FLINK_VERSION := 1.20.1
 # A release on which moving replicas is unsafe.
 OLD_KAFKA_VERSION := 4.1.1
 # The Go module that holds Jaeger 2.12.
@@ -20,6 +22,7 @@ JAEGER := .cache/jaeger/.$(JAEGER_VERSION)
 SPARK := .cache/spark/jars/.fetched
 KAFKA := .cache/kafka/.fetched
 STORM := .cache/storm/.fetched
+OLD_FLINK := .cache/flink-old/.$(OLD_FLINK_VERSION)
 OLD_KAFKA := .cache/kafka-old/.$(OLD_KAFKA_VERSION)
 WORKLOADS := jvm/workloads/target/workloads.jar
 SPARK_WORKLOAD := jvm/spark-workload/target/spark-workload.jar
@@ -51,7 +54,7 @@ test: tools $(ENGINES) $(FLINK_1) $(SPARK) $(SPARK_WORKLOAD) $(KAFKA) $(KAFKA_WO
 	@if $(HAS_DOCKER); then $(MAKE) test-images BINARY=target/debug/tidegate; fi
 	cargo test --locked --workspace $(FEATURES) -- --test-threads 3
 
-test-full: $(OLD_KAFKA) $(REAL) $(REAL_1)
+test-full: $(OLD_FLINK) $(OLD_KAFKA) $(REAL) $(REAL_1)
 	$(MAKE) test FEATURES=--all-features
 
 lint: tools
@@ -158,7 +161,7 @@ $(JAEGER):
 	touch $@
 
 $(FLINK_SQL): PROFILE := --activate-profiles sql
-$(FLINK_2) $(FLINK_1) $(FLINK_SQL): jvm/flink-local/pom.xml
+$(FLINK_2) $(FLINK_1) $(FLINK_SQL) $(OLD_FLINK): jvm/flink-local/pom.xml
 	rm -rf $(@D)
 	$(MVN) --projects flink-local $(PROFILE) dependency:copy-dependencies \
 		-Dflink.version=$(patsubst .%,%,$(@F)) -DoutputDirectory="$(CURDIR)/$(@D)"

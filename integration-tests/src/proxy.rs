@@ -28,6 +28,8 @@ pub struct State {
     pub down: bool,
     /// Replies to paths that contain this are cut short.
     pub garbled: Option<String>,
+    /// Another address to send requests to, as a load balancer does when it changes its mind.
+    pub diverted_to: Option<String>,
     /// The sizes that Flink has accepted.
     pub resizes: Vec<Sizes>,
     trap: Option<(Method, Moment, oneshot::Sender<Held>)>,
@@ -85,7 +87,9 @@ impl Forwarder {
             return Some((StatusCode::OK, "<html>Welcome</html>".into()));
         };
         self.pass(&method, Moment::Before).await?;
-        let request = self.http.request(method.clone(), format!("{}{path}", self.upstream));
+        let upstream =
+            self.state.lock().unwrap().diverted_to.clone().unwrap_or(self.upstream.clone());
+        let request = self.http.request(method.clone(), format!("{upstream}{path}"));
         let reply = request.body(body.clone()).send().await.ok()?;
         if method == Method::PUT && reply.status().is_success() {
             let bounds: BTreeMap<String, serde_json::Value> = serde_json::from_slice(&body).ok()?;

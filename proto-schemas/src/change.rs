@@ -166,7 +166,7 @@ pub enum Wait {
     Paused { until: Option<Time> },
     StandingBack { until: Time },
     OtherAutoscaler { since: Time },
-    OutputChanged { operator: String },
+    HarmedByRescale { operator: String },
     Frozen,
     RestartBudget { until: Time },
     Setback { until: Time },

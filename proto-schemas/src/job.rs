@@ -78,6 +78,9 @@ pub struct Run {
     pub start_took: Option<Seconds>,
     /// How long ago each of the latest failures was.
     pub failures_ago: Vec<Seconds>,
+    /// The latest failure was of a record that reached a subtask without the state of its key.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub misplaced_keys: bool,
 }
 
 impl Run {

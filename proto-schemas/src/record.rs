@@ -36,9 +36,9 @@ pub struct Record {
     /// Since when that has been taken for another autoscaler.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub other_autoscaler: Option<Time>,
-    /// The names of operators whose output changed when they were rescaled.
+    /// The names of operators whose output changed, or whose keys were misplaced, when they were rescaled.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub output_changed: Vec<String>,
+    pub harmed_by_rescale: Vec<String>,
     pub setback: Option<Setback>,
     /// A routing that went wrong holds up only other routings.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -4,6 +4,7 @@ mod causes;
 mod controller;
 mod ds2;
 mod energy;
+mod harm;
 mod hot_keys;
 mod key_streams;
 mod model;

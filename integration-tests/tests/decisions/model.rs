@@ -295,7 +295,10 @@ impl ModelJob {
         let share =
             |instance| if instance < readers.parallelism { readers.share(instance) } else { 0.0 };
         self.errors[index].resize(step.parallelism as usize, 0.0);
-        let mut instances = Instances::default();
+        let evidence =
+            if self.reports_backlog { LagEvidence::PendingRecords } else { LagEvidence::None };
+        let lag = (index == 0).then_some(SourceLag { evidence, age: None, stuck: None });
+        let mut instances = Instances { lag, ..Instances::default() };
         for instance in 0..step.parallelism {
             let own = input * share(instance);
             let waits_outside = input >= step.ceiling * 0.999;
@@ -321,7 +324,7 @@ impl ModelJob {
             }));
             if index == 0 && self.reports_backlog {
                 let (records, growth) = match share(instance) {
-                    0.0 => (self.stuck_backlog, self.stuck_rate),
+                    0.0 => (self.stuck_backlog, self.stuck_rate.floor()),
                     share => (self.backlog * share, (arrival - throughput) * share),
                 };
                 instances

@@ -4,7 +4,7 @@ use anyhow::Result;
 use testbed::{Flink, Setup, Tidegate, Workload, free_port};
 
 use crate::proxy::Proxy;
-use crate::{BRISK, says};
+use crate::{BRISK, has_metric, says};
 
 #[tokio::test]
 async fn a_mistake_on_the_command_line_or_in_the_file_is_named() -> Result<()> {
@@ -84,8 +84,14 @@ async fn one_bad_job_or_cluster_stops_no_other_and_tidegate_carries_on_when_it_i
     healthy("sound").await?;
 
     proxy.with(|state| (state.garbled, state.down) = (None, true));
-    says(&tidegate, &["explain", "sound"], &["502 Bad Gateway"]).await?;
-    says(&tidegate, &["status"], &["stale"]).await?;
+    says(
+        &tidegate,
+        &["explain", "sound"],
+        &[": unreachable", "not been read since", "502 Bad Gateway"],
+    )
+    .await?;
+    says(&tidegate, &["status"], &["unreachable"]).await?;
+    has_metric(&tidegate, r#"tidegate_cluster_up{cluster="good"} 0"#).await?;
     proxy.with(|state| state.down = false);
     healthy("broken").await?;
     flink.stop().await

@@ -40,10 +40,7 @@ async fn advise_mode_sends_only_get_requests_through_mutual_tls_a_token_and_a_pr
     ];
     let text = says(&tidegate, &["explain", "prod/a.b *> \\u{1b}[31m"], &phrases).await?;
     let enrich = &flink.get(&format!("jobs/{}", job.id)).await?["vertices"][1]["id"];
-    assert!(
-        text.contains("pipeline.jobvertex-parallelism-overrides: ")
-            && text.contains(enrich.as_str().unwrap())
-    );
+    assert!(text.contains("/resource-requirements") && text.contains(enrich.as_str().unwrap()));
     assert!(!text.contains('\u{1b}'));
     let id =
         tidegate.json(&["status"]).await?["jobs"][0]["change"]["id"].as_str().unwrap().to_owned();
@@ -77,7 +74,7 @@ async fn unsafe_batch_and_finished_jobs_are_never_restarted_and_explain_says_why
     overloaded("twin").submit(&adaptive).await?;
     overloaded("default-scheduler").submit(&plain).await?;
 
-    let advice = "pipeline.jobvertex-parallelism-overrides";
+    let advice = "To apply it by hand";
     let explanations = [
         ("no-checkpoints", ["no completed checkpoint", advice]),
         ("default-scheduler", ["Set `jobmanager.scheduler: adaptive`", advice]),

@@ -45,7 +45,7 @@ async fn a_hot_key_is_named_and_the_job_does_not_grow() -> Result<()> {
         &[
             ": hot key",
             "of \"count\"",
-            "more instances would buy little",
+            "more subtasks would buy little",
             "times as much",
             "`Dkg.keyBy`",
         ],
@@ -121,7 +121,7 @@ async fn a_cluster_with_flinks_own_autoscaler_gets_only_advice() -> Result<()> {
     says(
         &tidegate,
         &["explain", "orders"],
-        &["own autoscaler is in charge", "parallelism-overrides"],
+        &["own autoscaler is in charge", "resource-requirements"],
     )
     .await?;
     assert_eq!(flink.parallelism(&job.id).await?, [1, 2, 1, 1]);

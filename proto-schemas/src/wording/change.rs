@@ -73,7 +73,7 @@ impl Change {
                 Wait::AdviseMode
                 | Wait::Obstacle { .. }
                 | Wait::OtherAutoscaler { .. }
-                | Wait::OutputChanged { .. },
+                | Wait::HarmedByRescale { .. },
             ) => "advised".into(),
             Some(Wait::Approval) => "awaits approval".into(),
             Some(_) if self.stage != Stage::Verifying => format!("{}, waiting", self.stage),
@@ -225,9 +225,10 @@ impl Display for Wait {
                  so Tidegate only advises. Set `job.autoscaler.enabled: false`, or stop whatever it \
                  is, and run `tidegate resume`."
             ),
-            Self::OutputChanged { operator } => write!(
+            Self::HarmedByRescale { operator } => write!(
                 f,
-                "A rescale of \"{operator}\" changed the job's output, so that vertex is not \
+                "A rescale of \"{operator}\" changed the job's output or parted records from \
+                 their state, so that vertex is not \
                  rescaled again until `tidegate resume`."
             ),
             Self::Frozen => write!(f, "A freeze window is in force."),

@@ -145,11 +145,10 @@ impl Desk {
 
     /// What earlier changes have shown, the job's own or someone else's.
     fn learned_hazard(&self, change: &Change) -> Option<Wait> {
-        let alters_output =
-            change.rescale.changed().find(|it| self.record.output_changed.contains(&it.name));
-        let alters_output =
-            alters_output.map(|it| Wait::OutputChanged { operator: it.name.clone() });
-        self.record.other_autoscaler.map(|since| Wait::OtherAutoscaler { since }).or(alters_output)
+        let was_harmed =
+            change.rescale.changed().find(|it| self.record.harmed_by_rescale.contains(&it.name));
+        let was_harmed = was_harmed.map(|it| Wait::HarmedByRescale { operator: it.name.clone() });
+        self.record.other_autoscaler.map(|since| Wait::OtherAutoscaler { since }).or(was_harmed)
     }
 
     fn unsettled(&self, change: &Change) -> Option<Wait> {

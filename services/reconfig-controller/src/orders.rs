@@ -141,7 +141,7 @@ impl Desk {
             record.pause.take().is_some(),
             record.standing_back_until.take().is_some(),
             record.resized_by_other.take().and(record.other_autoscaler.take()).is_some(),
-            !std::mem::take(&mut record.output_changed).is_empty(),
+            !std::mem::take(&mut record.harmed_by_rescale).is_empty(),
             record.setback.take().is_some(),
             record.routing_setback.take().is_some(),
             !std::mem::take(&mut record.declined).is_empty(),

@@ -29,6 +29,11 @@ impl Desk {
             diagnosis.job.run.failures_ago.iter().filter(|ago| **ago < since_change).count();
         if failures >= HARMFUL_FAILURES {
             let undoable = !matches!(change.origin, Origin::Revert(_) | Origin::Repair);
+            if diagnosis.job.run.misplaced_keys {
+                self.record
+                    .harmed_by_rescale
+                    .extend(change.rescale.changed().map(|it| it.name.clone()));
+            }
             let reason = Reason::Crashing { failures: failures as u32 };
             return self
                 .enter(if undoable { Stage::RollingBack } else { Stage::Failed }, Some(reason));
@@ -69,7 +74,7 @@ impl Desk {
     }
 
     fn undo_for_good(&mut self, operator: String, reason: Option<Reason>) {
-        self.record.output_changed.push(operator);
+        self.record.harmed_by_rescale.push(operator);
         self.enter(Stage::RollingBack, reason);
     }
 

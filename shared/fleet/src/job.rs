@@ -93,10 +93,9 @@ impl JobView {
     /// How to make the planned rescale by hand. There is none for one that could harm the job.
     pub fn recipe(&self) -> Option<Recipe> {
         let (job, (rescale, ..)) = (&self.diagnosis.as_ref()?.job, self.plan()?);
-        let alters_output =
-            rescale.changed().any(|it| self.record.output_changed.contains(&it.name));
-        let is_harmful =
-            alters_output || job.obstacles.iter().any(|it| it.makes_restarts_harmful());
+        let was_harmed =
+            rescale.changed().any(|it| self.record.harmed_by_rescale.contains(&it.name));
+        let is_harmful = was_harmed || job.obstacles.iter().any(|it| it.makes_restarts_harmful());
         Recipe::of(job, rescale).filter(|_| !is_harmful)
     }
 
@@ -156,9 +155,9 @@ impl JobView {
             self.record.other_autoscaler.map(|since| Wait::OtherAutoscaler { since });
         let altered = self
             .record
-            .output_changed
+            .harmed_by_rescale
             .iter()
-            .map(|it| Wait::OutputChanged { operator: it.clone() });
+            .map(|it| Wait::HarmedByRescale { operator: it.clone() });
         let declined = self.record.declined.iter().rfind(|it| now < it.until);
         let has_routers = job.operators.iter().any(|operator| operator.split.is_some());
         let sentence = |wait: Wait| match wait {

@@ -1,6 +1,6 @@
 //! A job's latest failures, and whether they make a crash loop.
 
-use proto_schemas::{Gap, Seconds, printable};
+use proto_schemas::{Gap, Run, Seconds, printable};
 
 use crate::replies::{Exceptions, between};
 use crate::{Client, Error};
@@ -26,12 +26,12 @@ impl Failures {
         })
     }
 
-    pub fn ago(&self, now: i64) -> Vec<Seconds> {
-        self.times.iter().map(|at| between(*at, now)).collect()
-    }
-
-    pub fn crash_loop(&self, now: i64) -> Option<Gap> {
-        let recent = self.ago(now).into_iter().filter(|ago| *ago < CRASH_LOOP_SPAN).count();
+    /// Notes them in `run`, and returns the gap if they make a crash loop.
+    pub fn describe(&self, run: &mut Run, now: i64) -> Option<Gap> {
+        run.failures_ago = self.times.iter().map(|at| between(*at, now)).collect();
+        run.misplaced_keys =
+            self.root_exception.as_ref().is_some_and(|it| it.contains("KeyGroupRange"));
+        let recent = run.failures_ago.iter().filter(|ago| **ago < CRASH_LOOP_SPAN).count();
         (recent >= CRASH_LOOP_FAILURES).then(|| Gap::CrashLoop {
             failures: recent as u32,
             exception: self.root_exception.clone(),

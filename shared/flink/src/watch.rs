@@ -19,6 +19,8 @@ use crate::{Client, Error, Settings, SourceReading, graph};
 const VERTICES_AT_ONCE: usize = 4;
 /// How much older than two refreshes counters may be, for slow requests and slow starts.
 const AGE_SLACK: Seconds = Seconds(5.0);
+/// How far apart TaskManagers may answer one refresh.
+const SKEW_SLACK: Seconds = Seconds(2.0);
 
 pub struct JobWatch {
     client: Client,
@@ -108,12 +110,11 @@ impl JobWatch {
             if matches!(details.state.as_str(), "RUNNING" | "RESTARTING" | "CREATED") {
                 self.failures = Failures::read(&self.client, &path).await?;
             }
-            job.run.failures_ago = self.failures.ago(details.now);
             let state = if details.state == "RUNNING" { "starting" } else { &details.state };
             let state = printable(&state.to_lowercase(), 40);
             return Ok(Err(self
                 .failures
-                .crash_loop(details.now)
+                .describe(&mut job.run, details.now)
                 .unwrap_or(Gap::NotRunning { state })));
         }
         (job.operators, job.edges) = graph::read(&details)?;
@@ -137,8 +138,7 @@ impl JobWatch {
             self.incarnation =
                 Incarnation { id: Some(job.run.incarnation), ..Incarnation::default() };
         }
-        job.run.failures_ago = self.failures.ago(details.now);
-        if let Some(gap) = self.failures.crash_loop(details.now) {
+        if let Some(gap) = self.failures.describe(&mut job.run, details.now) {
             return Ok(Err(gap));
         }
         if checkpoints.as_ref().is_some_and(|it| it.in_progress(true)) {
@@ -178,7 +178,9 @@ impl JobWatch {
             }
         }
         let (newest, oldest) = reading.ages();
-        if oldest > settings.reported.metric_refresh.value * 2.0 + AGE_SLACK {
+        let refresh = settings.reported.metric_refresh.value;
+        // Behind a load balancer, one reading can be pieced together from several JobManagers' copies.
+        if oldest > refresh * 2.0 + AGE_SLACK || oldest - newest > refresh / 2.0 + SKEW_SLACK {
             return Ok(Err(Gap::Stale));
         }
         let sources = self.incarnation.gauges.read(&self.client, path, job, &mut reading).await?;

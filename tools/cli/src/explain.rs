@@ -217,7 +217,7 @@ fn progress(job: &JobView, change: &Change) -> impl Iterator<Item = String> {
             | Wait::Paused { .. }
             | Wait::StandingBack { .. }
             | Wait::OtherAutoscaler { .. }
-            | Wait::OutputChanged { .. },
+            | Wait::HarmedByRescale { .. },
         )
         | None => None,
         Some(wait) => Some(wait.to_string()),

@@ -90,6 +90,25 @@ impl Submitted {
         .await
     }
 
+    /// Turns on or off one of the faults that a job or its feed looks for.
+    pub fn mark(&self, fault: &str, on: bool) -> Result<()> {
+        let marker = self.log.join(fault);
+        Ok(if on { std::fs::write(marker, "") } else { std::fs::remove_file(marker) }?)
+    }
+
+    /// The second field of each line in the job's logs of one kind, such as `results`.
+    pub fn logged(&self, kind: &str) -> Result<Vec<String>> {
+        let mut fields = Vec::new();
+        for path in self.log.read_dir()?.flatten().map(|entry| entry.path()) {
+            if path.extension().is_some_and(|extension| extension == kind) {
+                let text = std::fs::read_to_string(path)?;
+                let whole = text.split_inclusive('\n').filter_map(|line| line.strip_suffix('\n'));
+                fields.extend(whole.filter_map(|line| Some(line.split(',').nth(1)?.to_owned())));
+            }
+        }
+        Ok(fields)
+    }
+
     /// Returns when the load ends.
     pub fn end_load(&self) -> Result<Time> {
         // Readers look for this file once a second, and none may have read past the time in it.

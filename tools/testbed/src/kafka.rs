@@ -117,7 +117,7 @@ impl Kafka {
     }
 
     async fn fed_by(feed: &'static str) -> Result<Self> {
-        let kafka = Self { feed, ..Self::start(KafkaSetup::of(1)).await? };
+        let kafka = Self { feed, ..crate::real::broker().await? };
         kafka.administer(feed, &[]).await?;
         Ok(kafka)
     }

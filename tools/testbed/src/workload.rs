@@ -37,6 +37,11 @@ impl Workload {
         Self { class: "JoinJob", ..Self::from_kafka(schedule, kafka) }
     }
 
+    /// One of `AwkwardJob`'s cases, which is also the job's name. A subtask does 100 records a second.
+    pub fn awkward(case: &str, schedule: &str) -> Self {
+        Self { class: "AwkwardJob", ..Self::new(schedule) }.with("case", case)
+    }
+
     /// For a cluster with the table planner.
     pub fn in_sql(schedule: &str) -> Self {
         Self { class: "SqlJob", ..Self::new(schedule) }

@@ -90,7 +90,7 @@ impl Summary {
             pause: record.pause,
             resumable: record.pause.is_some()
                 || record.other_autoscaler.is_some()
-                || !record.output_changed.is_empty()
+                || !record.harmed_by_rescale.is_empty()
                 || holds.any(|until| now < until),
             change: record.open.as_ref().map(|change| Brief::of(target, Some(record), change)),
         }

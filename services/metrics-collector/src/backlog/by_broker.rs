@@ -70,7 +70,7 @@ impl ByBroker {
             log.place(place, reader, topics_that_moved.contains(&&partition.topic));
             self.logs.insert(partition.clone(), log);
         }
-        self.place_the_rest();
+        self.place_the_rest(sample);
         let undated =
             self.logs.iter().filter(|(_, log)| log.window.0 > 0.0 && log.predating() >= 1.0);
         undated.filter_map(|(it, log)| Some((it.clone(), log.position? as i64))).collect()
@@ -95,12 +95,15 @@ impl ByBroker {
     }
 
     /// A reader that is behind may take minutes to come round to a partition for the first time.
-    /// Until then it is taken to be as far behind as the furthest of its topic.
-    fn place_the_rest(&mut self) {
+    /// Until then it is taken to be where the others of its topic began.
+    fn place_the_rest(&mut self, sample: &Sample) {
+        let placed = || self.logs.iter().filter(|(_, log)| log.position.is_some());
+        let read: f64 = sample.readers.iter().map(|reader| reader.now.read as f64).sum();
+        let read_of_each = read / placed().count().max(1) as f64;
         let mut furthest = BTreeMap::<String, f64>::new();
-        for (partition, log) in self.logs.iter().filter(|(_, log)| log.position.is_some()) {
+        for (partition, log) in placed() {
             let most = furthest.entry(partition.topic.clone()).or_default();
-            *most = most.max(log.unread);
+            *most = most.max(log.unread + read_of_each);
         }
         for (partition, log) in self.logs.iter_mut().filter(|(_, log)| log.position.is_none()) {
             log.assume_unread(furthest.get(&partition.topic).copied().unwrap_or(0.0));
@@ -148,11 +151,11 @@ impl ByBroker {
             reader.backlog += records(log, log.unread);
             reader.arrival +=
                 RecordsPerSec(Seconds(log.arrived * recent).over(log.window).unwrap_or(0.0));
-            if log.unread >= 1.0 && log.position.is_some() {
+            if log.unread >= 1.0 {
                 reader.age = reader.age.max(log.age());
             }
         }
-        let estimated = self.logs.values().filter(|log| log.position.is_none() && log.unread > 0.0);
+        let estimated = self.logs.values().filter(|log| log.is_assumed && log.unread > 0.0);
         let evidence = LagEvidence::Broker {
             partitions: self.logs.len() as u32,
             estimated: estimated.count() as u32,

@@ -1,11 +1,266 @@
-use super::positions::Positions;
-use super::{Behind, Sample};
+//! A Kafka source's backlog without its brokers. A consumer learns where a log ends only when it
+//! fetches, so once it is behind, `pendingRecords` is about a round of its partitions out of date.
+//! What has come since is estimated from the latest rate that can be seen.
+
+use std::collections::VecDeque;
+
+use flink::SourcePartition;
+use proto_schemas::{RecordsPerSec, Seconds, Time};
+
+use super::positions::{Place, Positions};
+use super::timeline::Timeline;
+use super::turns::Turns;
+use super::{Behind, Reader, Sample};
+
+/// What is kept from window to window of a reader's share of the arrivals.
+const KEEP: f64 = 0.9;
+/// A reader with time to spare, and no more than this to read, has caught up.
+const CAUGHT_UP: Seconds = Seconds(2.0);
 
 #[derive(Default)]
-pub struct ByKafkaMetrics(super::by_age::ByAge);
+pub struct ByKafkaMetrics {
+    readers: Vec<Followed>,
+    /// The age of records that are read as soon as they come: the delay upstream of Kafka.
+    usual_age: Seconds,
+    /// For each partition. It is all that outlasts a restart.
+    arrival: RecordsPerSec,
+}
+
+#[derive(Clone, Default)]
+struct Followed {
+    sampled: Option<Time>,
+    arrival: RecordsPerSec,
+    /// A slow mean of that.
+    share: f64,
+    /// The records known to have come, if the reader had time to spare at the last sample.
+    known_before: Option<f64>,
+    /// What it had read when it last had.
+    read_before: f64,
+    turns: Turns,
+    timeline: Timeline,
+    /// The times of samples, and of the records that were being emitted then.
+    emitted: VecDeque<(Time, Time)>,
+    /// The times of samples, and the records known to have come, while its fetches are full.
+    known: VecDeque<(Time, f64)>,
+}
 
 impl ByKafkaMetrics {
-    pub fn estimate(&mut self, sample: &Sample, _: &Positions) -> Vec<Option<Behind>> {
-        self.0.estimate(sample)
+    pub fn estimate(&mut self, sample: &Sample, positions: &Positions) -> Vec<Option<Behind>> {
+        let mut places = vec![Vec::new(); sample.readers.len()];
+        for (partition, place) in positions.iter() {
+            places.get_mut(place.subtask).into_iter().for_each(|own| own.push((partition, place)));
+        }
+        self.readers.resize(sample.readers.len(), Followed::default());
+        let mut estimates = Vec::new();
+        for ((followed, reader), places) in
+            self.readers.iter_mut().zip(&sample.readers).zip(&places)
+        {
+            if reader.read.is_none() {
+                let arrival = self.arrival * places.len() as f64;
+                *followed = Followed { arrival, ..Followed::default() };
+            }
+            let estimate = || followed.estimate(sample.at, reader, places, &mut self.usual_age);
+            estimates.push((!places.is_empty()).then(estimate));
+        }
+        let total: RecordsPerSec = estimates.iter().flatten().map(|it| it.arrival).sum();
+        self.arrival = total / positions.iter().count().max(1) as f64;
+        self.share_out(&mut estimates, &places);
+        estimates
+    }
+
+    /// One reader's estimate is too rough to be set against another's, and would pass for a hot
+    /// partition. So those that are behind divide their sum as they have over a longer time.
+    fn share_out<T>(&mut self, estimates: &mut [Option<Behind>], places: &[Vec<T>]) {
+        let mut behind = Vec::new();
+        for ((followed, estimate), places) in self.readers.iter_mut().zip(estimates).zip(places) {
+            let Some(estimate) = estimate else { continue };
+            let even = self.arrival.0 * places.len() as f64;
+            let before = if followed.share > 0.0 { followed.share } else { even };
+            followed.share = before * KEEP + estimate.arrival.0 * (1.0 - KEEP);
+            behind.extend(followed.known_before.is_none().then_some((followed.share, estimate)));
+        }
+        let shares: f64 = behind.iter().map(|(share, _)| share).sum();
+        let total: RecordsPerSec = behind.iter().map(|(_, it)| it.arrival).sum();
+        for (share, estimate) in behind.into_iter().filter(|_| shares > 0.0) {
+            estimate.arrival = total * (share / shares);
+        }
+    }
+}
+
+impl Followed {
+    fn estimate(
+        &mut self,
+        at: Time,
+        reader: &Reader,
+        places: &[(&SourcePartition, &Place)],
+        usual_age: &mut Seconds,
+    ) -> Behind {
+        let window = self.sampled.replace(at).map(|then| at - then).unwrap_or_default();
+        let read = reader.now.read as f64;
+        let pace = RecordsPerSec(Seconds(reader.read.unwrap_or(0.0)).over(window).unwrap_or(0.0));
+        let unread = reader.now.pending.unwrap_or(0).saturating_add(reader.now.polled_ahead) as f64;
+        let to_read = pace.time_for(unread).unwrap_or_default();
+        let age = reader.now.emit_age.map_or(to_read, |age| (age - *usual_age).max(Seconds::ZERO));
+        if !reader.has_spare_time {
+            self.known_before = None;
+            self.turns.follow(places, reader.read.unwrap_or(read), window);
+            return self.while_behind(at, age, reader, unread, pace);
+        }
+        // Its fetches are fresh, so its own count is right.
+        let before = self.known_before.replace(read + unread);
+        if let Some(rate) = before.and_then(|before| Seconds(read + unread - before).over(window)) {
+            self.arrival = RecordsPerSec(rate.max(0.0));
+        } else if self.arrival == RecordsPerSec::ZERO || pace < self.arrival {
+            self.arrival = pace;
+        }
+        let age = if to_read > CAUGHT_UP { age } else { to_read };
+        if let Some(emit_age) =
+            reader.now.emit_age.filter(|_| to_read <= CAUGHT_UP && before.is_some())
+        {
+            *usual_age =
+                if *usual_age == Seconds::ZERO { emit_age } else { (*usual_age + emit_age) / 2.0 };
+        }
+        self.turns.keep_up(places);
+        (self.read_before, self.timeline) = (read, Timeline::default());
+        self.timeline.mark(0.0, at - age);
+        (self.emitted, self.known) = ([(at, at - age)].into(), VecDeque::new());
+        Behind { backlog: unread, arrival: self.arrival, age }
+    }
+
+    fn while_behind(
+        &mut self,
+        at: Time,
+        age: Seconds,
+        reader: &Reader,
+        unread: f64,
+        pace: RecordsPerSec,
+    ) -> Behind {
+        let (round, read, placed) =
+            (self.turns.round(), reader.now.read as f64, self.turns.placed());
+        let lag = self.lag(at, age, round);
+        // A fetch that is not full leaves little pending. Then the records' ages tell more.
+        let fetches_are_full = reader.now.pending.unwrap_or(0) as f64 > pace * round / 2.0;
+        if !fetches_are_full || placed < 1.0 {
+            self.known.clear();
+        }
+        while self.known.get(1).is_some_and(|(then, _)| at - *then >= round) {
+            self.known.pop_front();
+        }
+        let a_round_ago = self.known.front().filter(|(then, _)| at - *then >= round);
+        let by_count =
+            a_round_ago.and_then(|(then, known)| Seconds(read + unread - known).over(at - *then));
+        let by_count = by_count.map(|rate| RecordsPerSec(rate.max(0.0)));
+        self.arrival = by_count.or(self.timeline.rate(round)).unwrap_or(self.arrival);
+        self.known.extend((fetches_are_full && placed == 1.0).then_some((at, read + unread)));
+
+        // A partition counts in `pendingRecords` only once the reader has come round to it.
+        let counted = if fetches_are_full { (read + unread) / placed - read } else { unread };
+        let backlog = match self.timeline.newest().filter(|_| !fetches_are_full) {
+            None => counted + self.arrival * round.min(lag),
+            Some((count, came)) => {
+                let by_age = count - (read - self.read_before) + self.arrival * (at - came);
+                by_age.clamp(counted, counted + self.arrival * lag)
+            }
+        };
+        Behind { backlog, arrival: self.arrival, age: lag }
+    }
+
+    /// Of the partition that is least far on. The record that is being emitted may be much newer.
+    fn lag(&mut self, at: Time, age: Seconds, round: Seconds) -> Seconds {
+        let came = at - age;
+        if let Some(progress) = self.turns.current_progress() {
+            self.timeline.mark(progress, came);
+        }
+        while self.emitted.get(1).is_some_and(|(then, _)| at - *then > round * 2.0) {
+            self.emitted.pop_front();
+        }
+        // A partition that has not had a turn in two rounds has nothing to read.
+        let earliest = self.emitted.iter().map(|(_, came)| *came).fold(came, Time::min);
+        self.emitted.push_back((at, came));
+        let oldest =
+            self.turns.least_progress().and_then(|progress| self.timeline.time_of(progress));
+        at - oldest.unwrap_or(came).clamp(earliest, came)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use flink::{Position, ReaderReading};
+
+    use super::*;
+
+    /// A consumer that reads 1,000 records a second, in turns of at most `fetch` from each
+    /// partition. 400 a second arrive for a minute and then 2,000, each stamped `delay` before.
+    /// Returns the estimate and the truth after four more minutes.
+    fn overloaded(shares: &[f64], fetch: f64, delay: f64) -> (Behind, Behind) {
+        let arrived = |time: f64| 400.0 * time.min(60.0) + 2000.0 * (time - 60.0).max(0.0);
+        let time_of =
+            |count: f64| count.min(24_000.0) / 400.0 + (count - 24_000.0).max(0.0) / 2000.0;
+        let (mut read, mut known_end, mut fetched_end) =
+            [0; 3].map(|_| vec![0.0; shares.len()]).into();
+        let (mut turn, mut turn_ends, mut emit_age, mut read_before) = (0, 0.0, 0.0, 0.0);
+        let (mut state, mut positions, mut estimate) =
+            (ByKafkaMetrics::default(), Positions::default(), None);
+        for tick in 1..=300_000 {
+            let now = f64::from(tick) / 1000.0;
+            for _ in 0..2 * shares.len() {
+                if read[turn] < turn_ends {
+                    read[turn] += 1.0;
+                    emit_age = now - time_of(read[turn] / shares[turn]) + delay;
+                    break;
+                }
+                fetched_end[turn] = (arrived(now) * shares[turn]).floor();
+                turn = (turn + 1) % shares.len();
+                known_end[turn] = fetched_end[turn];
+                turn_ends = f64::min(known_end[turn], read[turn] + fetch);
+            }
+            if tick % 10_000 != 0 {
+                continue;
+            }
+            let position = |(number, next): (i32, &f64)| Position {
+                partition: SourcePartition { number, ..SourcePartition::default() },
+                next: Some(*next as i64),
+                ..Position::default()
+            };
+            positions.follow(&Vec::from_iter((0..).zip(&read).map(position)));
+            let total: f64 = read.iter().sum();
+            let reading = ReaderReading {
+                read: total as u64,
+                pending: Some((known_end.iter().sum::<f64>() - total) as u64),
+                emit_age: Some(Seconds(emit_age)),
+                ..ReaderReading::default()
+            };
+            let window =
+                (tick > 10_000).then_some(total - std::mem::replace(&mut read_before, total));
+            let readers = vec![Reader { now: &reading, read: window, has_spare_time: now <= 60.0 }];
+            estimate = state
+                .estimate(&Sample { at: Time::from_millis(tick.into()), readers }, &positions)[0];
+        }
+        let unread = read.iter().zip(shares).filter(|(_, share)| **share > 0.0);
+        let oldest = unread.map(|(read, share)| time_of(read / share)).fold(f64::MAX, f64::min);
+        let backlog = arrived(300.0) - read.iter().sum::<f64>();
+        (
+            estimate.unwrap(),
+            Behind { backlog, arrival: RecordsPerSec(2000.0), age: Seconds(300.0 - oldest) },
+        )
+    }
+
+    #[test]
+    fn an_overloaded_reader_is_estimated_whatever_its_fetches_its_skew_and_the_delay_upstream() {
+        let (even, skewed) = ([0.25; 4], [0.4, 0.3, 0.3, 0.0]);
+        for shares in [even, skewed] {
+            for (fetch, delay) in [(500.0, 0.0), (12_000.0, 0.0), (12_000.0, 600.0)] {
+                let (found, truth) = overloaded(&shares, fetch, delay);
+                let ratios = [
+                    found.age.0 / truth.age.0,
+                    found.backlog / truth.backlog,
+                    found.arrival.0 / 2000.0,
+                ];
+                assert!(
+                    ratios.iter().all(|it| (0.75..1.25).contains(it)),
+                    "{shares:?}, {fetch}, {delay}: {ratios:?}"
+                );
+            }
+        }
     }
 }

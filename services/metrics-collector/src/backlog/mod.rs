@@ -7,6 +7,8 @@ mod by_kafka_metrics;
 mod logs;
 mod partition;
 mod positions;
+mod timeline;
+mod turns;
 
 use std::collections::HashMap;
 

@@ -26,6 +26,7 @@ pub struct Log {
     /// The first offset that waits, and how many do. The first is `None` if the job has shown no position.
     pub position: Option<f64>,
     pub unread: f64,
+    pub is_assumed: bool,
     /// For how long it has been passed over by a reader that had time for it.
     pub neglected_for: Seconds,
     pub still_for: Seconds,
@@ -45,6 +46,7 @@ impl Log {
             reads_uncommitted: false,
             position: None,
             unread: 0.0,
+            is_assumed: false,
             neglected_for: Seconds::ZERO,
             still_for: Seconds::ZERO,
             record_time: None,
@@ -82,17 +84,17 @@ impl Log {
             self.unreadable_to = 0.0;
         }
         // A reader with time to spare has read whatever it could of a log that is not growing.
-        let is_drained = is_still && is_quiet && (few || reader.has_spare_time);
-        if self.neglected_for == Seconds::ZERO && is_drained
-            || few && is_waiting
-            || shown.is_none() && self.position.is_none() && reader.has_spare_time
-        {
+        let is_drained =
+            is_still && is_quiet && (few || reader.has_spare_time) && self.neglected_for.0 == 0.0;
+        // If it has shown no position either, it began at the end.
+        let began_at_end = shown.is_none() && self.unreadable_to == 0.0 && reader.has_spare_time;
+        if is_drained || began_at_end || few && is_waiting {
             self.unreadable_to = readable;
         }
         let skipped = (self.unreadable_to > 0.0).then_some(self.unreadable_to);
         self.position = shown.into_iter().chain(skipped).reduce(f64::max);
         self.unread = self.position.map_or(0.0, |position| (readable - position).max(0.0));
-        self.record_time = None;
+        (self.record_time, self.is_assumed) = (None, false);
 
         let is_overdue =
             is_still && self.position.is_some_and(|it| end - it > self.arrived + MARKERS);
@@ -110,6 +112,7 @@ impl Log {
     /// For a partition in which the job has shown no position.
     pub fn assume_unread(&mut self, offsets: f64) {
         self.unread = offsets.min(self.sampled.1 - self.extent.1.start as f64).max(0.0);
+        (self.position, self.is_assumed) = (Some(self.sampled.1 - self.unread), true);
     }
 
     pub fn is_behind_transaction(&self) -> bool {

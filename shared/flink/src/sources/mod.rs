@@ -175,7 +175,7 @@ impl SourceMetrics {
         Some(ReaderReading {
             read,
             pending: if on_kafka { pending.filter(|_| read > 0).or(Some(0)) } else { pending },
-            polled_ahead: sum(&names.polled).unwrap_or(0).saturating_sub(read),
+            polled_ahead: sum(&names.polled).filter(|_| read > 0).unwrap_or(0).saturating_sub(read),
             emit_age: seconds(&names.emit_age).reduce(Seconds::max),
             waiting: seconds(&names.waiting).reduce(Seconds::min).filter(|it| it.0 > 0.0),
             behind_latest: seconds(&names.shards).collect(),

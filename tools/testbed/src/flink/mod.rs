@@ -3,6 +3,7 @@
 mod quota;
 mod rest;
 mod sizes;
+mod standby;
 
 use std::fs::{self, File};
 use std::path::Path;
@@ -65,6 +66,8 @@ pub struct Setup {
     pub sql: bool,
     /// It has the table planner, RocksDB, the Kafka connector, and the memory for the real jobs.
     pub real: bool,
+    /// The folder of Flink's jars, for a release other than the usual one.
+    pub libraries: Option<&'static str>,
     /// The share of a core that each slot may use. It needs root, and cgroup v1.
     pub cores_per_slot: Option<f64>,
 }
@@ -79,6 +82,7 @@ impl Setup {
             optimised: false,
             sql: false,
             real: false,
+            libraries: None,
             cores_per_slot: None,
         }
     }
@@ -232,6 +236,7 @@ impl Flink {
 
 fn spawn(class: &str, setup: &Setup, folder: &Path) -> Result<Tethered> {
     let libraries = match setup {
+        Setup { libraries: Some(folder), .. } => folder.to_string(),
         Setup { real: true, major, .. } | Setup { sql: true, major: major @ 1, .. } => {
             format!(".cache/real-{major}")
         }
