@@ -77,7 +77,10 @@ pub enum Cause {
     CatchingUp {
         drains_in: Option<Seconds>,
     },
-    FailingCheckpoints(FailedCheckpoints),
+    FailingCheckpoints {
+        failed: FailedCheckpoints,
+        could_be_unaligned: bool,
+    },
     SlowCheckpoints {
         took: Seconds,
         could_be_unaligned: bool,
@@ -191,12 +194,17 @@ impl Diagnosis {
 }
 
 impl Cause {
+    pub fn of_failing_checkpoints(job: &Job) -> Option<Self> {
+        let failed = job.failed_checkpoints.clone()?;
+        Some(Self::FailingCheckpoints { failed, could_be_unaligned: job.could_be_unaligned })
+    }
+
     /// Whether it is something to mend in the job or around it, whatever the job's size.
     pub fn is_fault(&self) -> bool {
         matches!(
             self,
             Self::StuckPartition { .. }
-                | Self::FailingCheckpoints(_)
+                | Self::FailingCheckpoints { .. }
                 | Self::SlowCheckpoints { .. }
                 | Self::StalledWatermark(_)
                 | Self::NotEnoughData { gap: Gap::CrashLoop { .. } }

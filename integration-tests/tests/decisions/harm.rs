@@ -73,6 +73,23 @@ fn a_request_that_is_held_for_a_checkpoint_is_taken_back_when_that_fails() {
 }
 
 #[test]
+fn a_size_at_which_the_job_never_gets_going_is_undone() {
+    let mut rig = overloaded(step("work", 2, 1000.0), "");
+    rig.model().restart_seconds = 40;
+    while rig.model().rescales.is_empty() {
+        rig.run(1);
+    }
+    rig.run(2);
+    rig.model().failures = vec![rig.now - Seconds(1.0), rig.now];
+    rig.run(180);
+    assert_eq!(
+        rig.job().first_in(Stage::RolledBack).reason,
+        Some(Reason::Crashing { failures: 2 })
+    );
+    assert_eq!(rig.job().changes()[3].stage, Stage::RollingBack, "it was never verified");
+}
+
+#[test]
 fn a_vertex_whose_output_changes_with_its_size_is_put_back_until_the_user_says_otherwise() {
     let steps = vec![
         step("source", 1, 1e6),

@@ -10,6 +10,12 @@ use testbed::{Flink, Setup, Submitted, Tidegate, Workload};
 use crate::proxy::{Moment, Proxy};
 use crate::{BRISK, diagnosed, has_metric, in_auto_mode, nth_change, says};
 
+/// Its barriers overtake the queue, so that its checkpoints fail only while they are made to.
+fn failing(schedule: &str) -> Workload {
+    Workload::awkward("failing-checkpoints", schedule)
+        .configured("execution.checkpointing.unaligned.enabled: true")
+}
+
 fn starts(job: &Submitted) -> Result<usize> {
     Ok(job.logged("starts")?.iter().filter(|operator| *operator == "work").count())
 }
@@ -21,8 +27,7 @@ async fn a_job_whose_checkpoints_fail_or_hang_is_rescaled_only_once_they_complet
         let (flink, tidegate) = in_auto_mode(major, BRISK).await?;
         let mut jobs = Vec::new();
         for fault in ["decline", "hang"] {
-            let workload =
-                Workload::awkward("failing-checkpoints", "40:14,250:3600").with("name", fault);
+            let workload = failing("40:14,250:3600").with("name", fault);
             jobs.push((fault, workload.with("checkpoint-seconds", 2).submit(&flink).await?));
         }
         for (fault, job) in &jobs {
@@ -64,8 +69,7 @@ async fn a_request_that_flink_2_holds_is_taken_back_when_a_checkpoint_fails() ->
     let proxy = Proxy::start(&flink.url).await?;
     let request = proxy.intercept(Method::PUT, Moment::Before);
     let tidegate = Tidegate::up(BRISK, &["--flink", &proxy.url, "--mode", "auto"]).await?;
-    let workload =
-        Workload::awkward("failing-checkpoints", "250:3600").with("checkpoint-seconds", 15);
+    let workload = failing("250:3600").with("checkpoint-seconds", 15);
     let job = workload.submit(&flink).await?;
     let request = request.await;
     job.mark("decline", true)?;

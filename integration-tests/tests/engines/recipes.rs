@@ -35,7 +35,7 @@ async fn each_printed_recipe_gives_the_advised_size() -> Result<()> {
             }
             (Value::Null, Value::String(setting)) => {
                 flink.cancel(&job.id).await?;
-                job = workload.with("set", setting.replacen(": ", "=", 1)).submit(&flink).await?;
+                job = workload.configured(setting).submit(&flink).await?;
             }
             other => panic!("{other:?}"),
         }

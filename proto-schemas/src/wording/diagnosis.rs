@@ -1,7 +1,7 @@
 use std::fmt::{Display, Formatter, Result};
 
 use super::grouped;
-use crate::{Cause, Gap, Obstacle, StalledWatermark, StuckPartition};
+use crate::{Cause, FailedCheckpoints, Gap, Obstacle, StalledWatermark, StuckPartition};
 
 impl Cause {
     /// The cause in two or three words.
@@ -16,7 +16,7 @@ impl Cause {
             Self::StuckPartition { .. } => "stuck partition",
             Self::OutsideBottleneck { .. } => "outside bottleneck",
             Self::CatchingUp { .. } => "catching up",
-            Self::FailingCheckpoints(_) => "failing checkpoints",
+            Self::FailingCheckpoints { .. } => "failing checkpoints",
             Self::SlowCheckpoints { .. } => "slow checkpoints",
             Self::StalledWatermark(_) => "stalled watermark",
             Self::LagUnknown { .. } => "lag unknown",
@@ -84,13 +84,26 @@ impl Display for Cause {
             Self::CatchingUp { drains_in: None } => {
                 write!(f, "The job has a backlog, and no vertex is short of capacity.")
             }
-            Self::FailingCheckpoints(failed) => write!(
-                f,
-                "Checkpoints fail ({} since the last that completed). Flink says: {} The \
-                 TaskManagers' logs have the cause; check the checkpoint storage, and \
-                 `execution.checkpointing.timeout`.",
-                failed.in_a_row, failed.reason
-            ),
+            Self::FailingCheckpoints { failed, could_be_unaligned } => {
+                let FailedCheckpoints { in_a_row, reason } = failed;
+                write!(
+                    f,
+                    "Checkpoints fail ({in_a_row} since the last that completed). Flink says: {reason} "
+                )?;
+                if reason.contains("expired") {
+                    write!(
+                        f,
+                        "Raise `execution.checkpointing.timeout` or, if the barriers queue behind \
+                         records, set `{}`.",
+                        cure_for_queued_barriers(*could_be_unaligned)
+                    )
+                } else {
+                    write!(
+                        f,
+                        "The TaskManagers' logs have the cause; check the checkpoint storage."
+                    )
+                }
+            }
             Self::SlowCheckpoints { took, could_be_unaligned } => {
                 write!(
                     f,

@@ -19,7 +19,7 @@ const UNEVEN: f64 = 1.15;
 pub fn diagnose(policy: &Policy, snapshot: Snapshot, observed: Result<Observed, Gap>) -> Diagnosis {
     let Snapshot { target, at, period, job, .. } = snapshot;
     let objective = policy.lag_objective;
-    let failing_checkpoints = faults::failing_checkpoints(&job);
+    let failing_checkpoints = Cause::of_failing_checkpoints(&job);
     let (mut causes, triggers, load) = match observed {
         Err(gap) => {
             let causes = [Some(Cause::NotEnoughData { gap }), failing_checkpoints];

@@ -5,10 +5,6 @@ use proto_schemas::{Cause, Job, Seconds};
 /// Below this neither a checkpoint nor a watermark is late, however short the objective.
 const ORDINARY: Seconds = Seconds(30.0);
 
-pub fn failing_checkpoints(job: &Job) -> Option<Cause> {
-    job.failed_checkpoints.clone().map(Cause::FailingCheckpoints)
-}
-
 /// A rescale waits for a checkpoint, as does the output of a transactional sink.
 pub fn slow_checkpoints(job: &Job, objective: Seconds) -> Option<Cause> {
     let spans = job.checkpoint.map(|last| last.took).into_iter().chain(job.checkpointing_for);

@@ -75,6 +75,11 @@ impl Desk {
             self.arrive(engine);
             return Vec::new();
         }
+        // A job that fails as soon as it starts at its new size never gets to be verified.
+        if requested && self.stage() == Some(Stage::Applying) && self.undo_if_crashing() {
+            self.know(engine, true);
+            return Vec::new();
+        }
         if self.now > self.deadline(attempt.began) {
             let waited = self.now - attempt.began;
             return self.give_up(engine, &attempt, Reason::NotDelivered { waited });

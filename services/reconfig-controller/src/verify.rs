@@ -14,6 +14,9 @@ const HARMFUL_FAILURES: usize = 2;
 impl Desk {
     /// Counts the latest diagnosis towards the verdict on a change that is being verified.
     pub(crate) fn verify(&mut self) {
+        if self.stage() == Some(Stage::Verifying) {
+            self.undo_if_crashing();
+        }
         let (Some(change), Some(diagnosis)) = (&mut self.record.open, &self.diagnosis) else {
             return;
         };
@@ -23,20 +26,6 @@ impl Desk {
             || diagnosis.at <= earlier.counted_to
         {
             return;
-        }
-        let since_change = diagnosis.at - change.since;
-        let failures =
-            diagnosis.job.run.failures_ago.iter().filter(|ago| **ago < since_change).count();
-        if failures >= HARMFUL_FAILURES {
-            let undoable = !matches!(change.origin, Origin::Revert(_) | Origin::Repair);
-            if diagnosis.job.run.misplaced_keys {
-                self.record
-                    .harmed_by_rescale
-                    .extend(change.rescale.changed().map(|it| it.name.clone()));
-            }
-            let reason = Reason::Crashing { failures: failures as u32 };
-            return self
-                .enter(if undoable { Stage::RollingBack } else { Stage::Failed }, Some(reason));
         }
         let restarted = change.reroute.is_none();
         let in_effect = !restarted || diagnosis.job.sizes() == change.rescale.after();
@@ -71,6 +60,27 @@ impl Desk {
             None if long_enough => self.enter(Stage::Done, None),
             _ => {}
         }
+    }
+
+    /// Whether the job has kept failing since the open change entered its stage, which ends that stage.
+    pub(crate) fn undo_if_crashing(&mut self) -> bool {
+        let (Some(change), Some(diagnosis)) = (&self.record.open, &self.diagnosis) else {
+            return false;
+        };
+        let (run, since_change) = (&diagnosis.job.run, diagnosis.at - change.since);
+        let failures = run.failures_ago.iter().filter(|ago| **ago < since_change).count();
+        if failures < HARMFUL_FAILURES || change.rescale.is_empty() {
+            return false;
+        }
+        if run.misplaced_keys {
+            self.record
+                .harmed_by_rescale
+                .extend(change.rescale.changed().map(|it| it.name.clone()));
+        }
+        let undoable = !matches!(change.origin, Origin::Revert(_) | Origin::Repair);
+        let reason = Reason::Crashing { failures: failures as u32 };
+        self.enter(if undoable { Stage::RollingBack } else { Stage::Failed }, Some(reason));
+        true
     }
 
     fn undo_for_good(&mut self, operator: String, reason: Option<Reason>) {

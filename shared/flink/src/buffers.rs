@@ -57,8 +57,11 @@ pub fn queued(job: &Job, reading: &Reading, rates: &[Instances], operator: usize
     // The bytes leave out the buffer that each subtask is working through. The counters are exact
     // if each record goes to one output, or each to all, and the bytes tell whether either is so.
     let in_hand = BUFFER_BYTES * reading.subtasks[operator].len() as f64;
+    // That buffer is in the bytes that were read too, ahead of its records.
+    let bytes_read = total(operator, |it| it.bytes_in) as f64;
+    let most_per_byte = received as f64 / (bytes_read - in_hand).max(received as f64).max(1.0);
     let plausible =
-        (bytes - in_hand) * records_per_byte * 0.75..=(bytes + in_hand) * records_per_byte * 1.5;
+        (bytes - in_hand) * records_per_byte * 0.75..=(bytes + in_hand) * most_per_byte * 1.5;
     let sent = senders().map(|it| total(it, |it| it.records_out)).fold(0, u64::saturating_add);
     let received_by_all = senders().flat_map(receivers).map(|it| total(it, |it| it.records_in));
     let exact = [received_by_all.fold(0, u64::saturating_add), received]

@@ -1,5 +1,6 @@
 //! Submitting the jobs of `jvm/workloads`.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -20,11 +21,17 @@ pub struct Workload {
     /// Phases such as `400:90,400-2000:60`, in records a second and seconds.
     schedule: String,
     options: Vec<String>,
+    configuration: BTreeMap<String, String>,
 }
 
 impl Workload {
     pub fn new(schedule: &str) -> Self {
-        Self { class: "LinearJob", schedule: schedule.into(), options: Vec::new() }
+        Self {
+            class: "LinearJob",
+            schedule: schedule.into(),
+            options: Vec::new(),
+            configuration: BTreeMap::new(),
+        }
     }
 
     /// `LinearJob` on the Kafka connector. [`Kafka::feed`] supplies its records.
@@ -59,6 +66,13 @@ impl Workload {
         self
     }
 
+    /// Adds a line to the Flink configuration that the job is submitted with.
+    pub fn configured(mut self, line: &str) -> Self {
+        self.configuration
+            .extend(line.split_once(": ").map(|(key, value)| (key.into(), value.into())));
+        self
+    }
+
     pub async fn submit(&self, flink: &Flink) -> Result<Submitted> {
         self.submit_for(flink, Time::now() + LEAD).await
     }
@@ -78,7 +92,11 @@ impl Workload {
                 .to_vec();
         arguments.push(log.display().to_string());
         arguments.extend(self.options.clone());
-        let body = json!({"entryClass": format!("dev.tidegate.workloads.{}", self.class), "programArgsList": arguments});
+        let body = json!({
+            "entryClass": format!("dev.tidegate.workloads.{}", self.class),
+            "programArgsList": arguments,
+            "flinkConfiguration": self.configuration,
+        });
         let reads_kafka = ["KafkaJob", "JoinJob"].contains(&self.class);
         let jar = if reads_kafka { "kafka-workload.jar" } else { "workloads.jar" };
         if reads_kafka {

@@ -179,3 +179,117 @@ pub fn are_its_logs<'a>(sample: &Sample, logs: impl Iterator<Item = (&'a Place, 
             })
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use flink::{Position, ReaderReading};
+
+    use super::super::Reader;
+    use super::*;
+
+    /// One reader of two partitions, sampled every ten seconds.
+    #[derive(Default)]
+    struct Watched {
+        state: ByBroker,
+        positions: Positions,
+        at: Time,
+        start: i64,
+        has_spare_time: bool,
+    }
+
+    impl Watched {
+        /// Each log is the reader's next offset, and the end.
+        fn sample(&mut self, records: f64, logs: [(i64, i64); 2]) -> Option<Estimate> {
+            let name = |number| SourcePartition {
+                number,
+                topic: "t".into(),
+                ..SourcePartition::default()
+            };
+            let position = |(number, log): (i32, &(i64, i64))| Position {
+                partition: name(number),
+                next: Some(log.0),
+                ..Position::default()
+            };
+            self.positions.follow(&Vec::from_iter((0..).zip(&logs).map(position)));
+            self.at = self.at + Seconds(10.0);
+            let now = ReaderReading::default();
+            let reader =
+                Reader { now: &now, read: Some(records), has_spare_time: self.has_spare_time };
+            let sample = Sample { at: self.at, readers: vec![reader] };
+            let extent = |end| Extent { start: self.start, stable: end, end };
+            let extents = (0..).zip(logs).map(|(number, (_, end))| (name(number), extent(end)));
+            self.state.update(&sample, &self.positions, self.at, &extents.collect());
+            self.state.estimate(&sample, &self.positions)
+        }
+
+        fn after(
+            &mut self,
+            windows: i64,
+            records: f64,
+            logs: impl Fn(i64) -> [(i64, i64); 2],
+        ) -> Estimate {
+            (0..=windows).filter_map(|window| self.sample(records, logs(window))).last().unwrap()
+        }
+    }
+
+    fn figures(estimate: &Estimate) -> [f64; 3] {
+        estimate.readers[0].map(|it| [it.age.0, it.backlog, it.arrival.0].map(f64::round)).unwrap()
+    }
+
+    #[test]
+    fn an_old_marker_in_an_idle_partition_does_not_age_a_busy_readers_lag() {
+        let estimate =
+            Watched::default().after(30, 900.0, |window| [(41, 42), (900 * window, 1000 * window)]);
+        assert_eq!((figures(&estimate), estimate.stuck), ([30.0, 3000.0, 100.0], None));
+    }
+
+    #[test]
+    fn what_has_expired_is_no_backlog() {
+        let estimate =
+            Watched { start: 9000, ..Watched::default() }.after(2, 0.0, |_| [(5, 9000); 2]);
+        assert_eq!(figures(&estimate), [0.0; 3]);
+    }
+
+    #[test]
+    fn a_compacted_backlog_is_counted_in_records_and_new_arrivals_are_not_thinned() {
+        let logs = |window| [(10_000 * window, 1_000_000 + 500 * window); 2];
+        let [_, backlog, arrival] = figures(&Watched::default().after(10, 2000.0, logs));
+        assert_eq!((backlog, arrival), (2.0 * (90_000.0 + 5000.0), 100.0));
+    }
+
+    #[test]
+    fn a_partition_is_stuck_once_the_others_have_overtaken_it_and_not_while_it_awaits_its_turn() {
+        let beside = |sibling: fn(i64) -> i64, has_spare_time, windows| {
+            let mut watched = Watched { has_spare_time, ..Watched::default() };
+            let estimate = watched.after(windows, 100.0, |window| {
+                [(0, 1000 * window), (sibling(window), 1000 * window)]
+            });
+            estimate.stuck.map(|it| it.partition)
+        };
+        let (keeping_up, behind) = (|window| 1000 * window, |window| 100 * window);
+        assert_eq!(beside(keeping_up, true, 3).unwrap(), "t-0");
+        assert_eq!(beside(keeping_up, false, 8).unwrap(), "t-0");
+        assert_eq!(beside(behind, false, 30), None);
+    }
+
+    #[test]
+    fn a_topic_of_the_same_name_elsewhere_does_not_fit_the_jobs_offsets() {
+        let now = ReaderReading {
+            pending: Some(3),
+            waiting: Some(Seconds(0.1)),
+            ..ReaderReading::default()
+        };
+        let readers = vec![Reader { now: &now, read: Some(100.0), has_spare_time: true }];
+        let sample = Sample { at: Time::default(), readers };
+        let mut positions = Positions::default();
+        for next in [4900, 5000] {
+            positions.follow(&[Position { next: Some(next), ..Position::default() }]);
+        }
+        let fits = |end| {
+            let logs =
+                positions.iter().map(|(_, place)| (place, Extent { start: 0, stable: end, end }));
+            are_its_logs(&sample, logs)
+        };
+        assert_eq!([4000, 5040, 900_000].map(fits), [false, true, false]);
+    }
+}

@@ -130,8 +130,8 @@ fn check_job(Patient { target, job, gap, objective }: &Patient, policy: &Policy)
             .iter()
             .map(|obstacle| finding(Level::Problem, obstacle.to_string(), obstacle.setting())),
     );
-    if let Some(failed) = job.failed_checkpoints.clone() {
-        findings.push(finding(Level::Problem, Cause::FailingCheckpoints(failed).to_string(), None));
+    if let Some(cause) = Cause::of_failing_checkpoints(job) {
+        findings.push(finding(Level::Problem, cause.to_string(), None));
     } else if let Some(checkpoint) = job.checkpoint {
         let mut message = format!(
             "Its last checkpoint began {} ago and took {}.",

@@ -21,7 +21,7 @@ record Parts(
     long start = Long.parseLong(options.text("start", Long.toString(System.currentTimeMillis())));
     log.begin(start);
     StreamExecutionEnvironment env = StreamExecutionEnvironment.getExecutionEnvironment();
-    env.setParallelism((int) options.number("parallelism", 1));
+    env.setParallelism((int) options.number("parallelism", env.getParallelism()));
     long checkpointMillis = Math.round(1000 * options.number("checkpoint-seconds", 10));
     if (checkpointMillis > 0) {
       env.enableCheckpointing(checkpointMillis);
