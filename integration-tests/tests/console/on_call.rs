@@ -96,7 +96,7 @@ async fn a_rescale_appears_live_approving_it_applies_it_and_a_hostile_name_stays
     browser.press("Fleet").await?;
     browser.shows(&[HOSTILE]).await?;
     flink.stop().await?;
-    browser.shows(&["cannot be read", "Stale"]).await?;
+    browser.shows(&["cannot be read", "Unreachable"]).await?;
     tidegate.stop().await?;
     browser.shows(&["The console does not answer", "What follows is from", HOSTILE]).await?;
     Ok(browser.client.close().await?)
@@ -107,9 +107,9 @@ async fn metrics_cover_the_dashboard_and_the_alerts(console: &str) -> Result<()>
         [include_str!("../../../deploy/grafana.json"), include_str!("../../../deploy/alerts.yaml")]
             .concat();
     let words = wanted.split(|it: char| !it.is_ascii_alphanumeric() && it != '_');
-    // There is no broker here.
-    let names =
-        Vec::from_iter(words.filter(|it| it.starts_with("tidegate_") && !it.contains("broker")));
+    // There is no broker here, and no job with a fault.
+    let is_absent = |name: &str| name.contains("broker") || name == "tidegate_job_fault";
+    let names = Vec::from_iter(words.filter(|it| it.starts_with("tidegate_") && !is_absent(it)));
     assert!(names.len() > 10);
     let covers = async || {
         let text = http().get(format!("{console}/metrics")).send().await?.text().await?;

@@ -50,6 +50,8 @@ async fn a_stalled_watermark_a_crash_loop_and_slow_checkpoints_are_named() -> Re
                 says(&tidegate, &["explain", name], &[&format!(": {label}"), evidence]).await?;
             assert!(!text.contains("healthy") && !text.contains("right size"), "{text}");
             has_metric(&tidegate, &format!("fault={label:?},target={name:?}}} 1")).await?;
+            let rule = format!("tidegate_job_fault{{fault={label:?}}}");
+            assert!(include_str!("../../../deploy/alerts.yaml").contains(&rule), "{rule}");
             assert!(tidegate.changes(name).await?.iter().all(|it| it.stage != Stage::Applying));
         }
         for (name, job, fault) in &faults[..2] {

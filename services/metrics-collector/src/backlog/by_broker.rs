@@ -105,7 +105,9 @@ impl ByBroker {
             let most = furthest.entry(partition.topic.clone()).or_default();
             *most = most.max(log.unread + read_of_each);
         }
-        for (partition, log) in self.logs.iter_mut().filter(|(_, log)| log.position.is_none()) {
+        for (partition, log) in
+            self.logs.iter_mut().filter(|(_, log)| log.position.is_none() && !log.reader_is_spare)
+        {
             log.assume_unread(furthest.get(&partition.topic).copied().unwrap_or(0.0));
         }
     }
@@ -194,11 +196,12 @@ mod tests {
         positions: Positions,
         at: Time,
         start: i64,
+        read: u64,
         has_spare_time: bool,
     }
 
     impl Watched {
-        /// Each log is the reader's next offset, and the end.
+        /// Each log is the reader's next offset, or -1 before it has read any, and the end.
         fn sample(&mut self, records: f64, logs: [(i64, i64); 2]) -> Option<Estimate> {
             let name = |number| SourcePartition {
                 number,
@@ -207,12 +210,13 @@ mod tests {
             };
             let position = |(number, log): (i32, &(i64, i64))| Position {
                 partition: name(number),
-                next: Some(log.0),
+                next: Some(log.0).filter(|next| *next >= 0),
                 ..Position::default()
             };
             self.positions.follow(&Vec::from_iter((0..).zip(&logs).map(position)));
             self.at = self.at + Seconds(10.0);
-            let now = ReaderReading::default();
+            self.read += records as u64;
+            let now = ReaderReading { read: self.read, ..ReaderReading::default() };
             let reader =
                 Reader { now: &now, read: Some(records), has_spare_time: self.has_spare_time };
             let sample = Sample { at: self.at, readers: vec![reader] };
@@ -241,6 +245,15 @@ mod tests {
         let estimate =
             Watched::default().after(30, 900.0, |window| [(41, 42), (900 * window, 1000 * window)]);
         assert_eq!((figures(&estimate), estimate.stuck), ([30.0, 3000.0, 100.0], None));
+    }
+
+    #[test]
+    fn waiting_for_the_first_fetch_of_a_backfill_is_not_having_read_it_all() {
+        let mut watched = Watched { has_spare_time: true, ..Watched::default() };
+        let logs = |window| [(-1, 50_000), (1000 * window, 50_000)];
+        watched.sample(0.0, [(-1, 50_000); 2]);
+        watched.has_spare_time = false;
+        assert_eq!(figures(&watched.after(3, 1000.0, |window| logs(window + 1)))[1], 96_000.0);
     }
 
     #[test]

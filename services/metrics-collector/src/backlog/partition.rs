@@ -10,6 +10,8 @@ use super::positions::Place;
 
 /// So many offsets at the end of a log may all be transaction markers.
 const MARKERS: f64 = 16.0;
+/// Even a reader that is far behind comes round to each of its partitions within this.
+const LONGEST_ROUND: Seconds = Seconds(600.0);
 
 pub struct Log {
     /// The brokers' latest answer, and when it came.
@@ -23,6 +25,7 @@ pub struct Log {
     /// Up to here there was nothing that the job could read.
     unreadable_to: f64,
     reads_uncommitted: bool,
+    pub reader_is_spare: bool,
     /// The first offset that waits, and how many do. The first is `None` if the job has shown no position.
     pub position: Option<f64>,
     pub unread: f64,
@@ -44,6 +47,7 @@ impl Log {
             window: Seconds::ZERO,
             unreadable_to: 0.0,
             reads_uncommitted: false,
+            reader_is_spare: false,
             position: None,
             unread: 0.0,
             is_assumed: false,
@@ -83,11 +87,15 @@ impl Log {
         if !is_still {
             self.unreadable_to = 0.0;
         }
-        // A reader with time to spare has read whatever it could of a log that is not growing.
+        // One that has only just started is waiting for its first fetch.
+        let was_spare = std::mem::replace(&mut self.reader_is_spare, reader.has_spare_time);
+        let is_free = was_spare && reader.has_spare_time;
+        // A free reader has read whatever it could of a log that is not growing, as has any by now.
+        let had_its_turn = shown.is_none() && self.arrivals.total().0 > LONGEST_ROUND;
         let is_drained =
-            is_still && is_quiet && (few || reader.has_spare_time) && self.neglected_for.0 == 0.0;
+            is_still && is_quiet && (few || is_free || had_its_turn) && self.neglected_for.0 == 0.0;
         // If it has shown no position either, it began at the end.
-        let began_at_end = shown.is_none() && self.unreadable_to == 0.0 && reader.has_spare_time;
+        let began_at_end = shown.is_none() && self.unreadable_to == 0.0 && is_free;
         if is_drained || began_at_end || few && is_waiting {
             self.unreadable_to = readable;
         }
@@ -99,8 +107,7 @@ impl Log {
         let is_overdue =
             is_still && self.position.is_some_and(|it| end - it > self.arrived + MARKERS);
         // Every partition waits for a producer that commits now and then. That is no fault.
-        let is_neglected =
-            if self.is_behind_transaction() { others_moved } else { reader.has_spare_time };
+        let is_neglected = if self.is_behind_transaction() { others_moved } else { is_free };
         self.still_for = if is_overdue { self.still_for + self.window } else { Seconds::ZERO };
         self.neglected_for = match (is_overdue, is_neglected) {
             (false, _) => Seconds::ZERO,
