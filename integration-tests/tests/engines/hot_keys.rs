@@ -126,7 +126,7 @@ async fn nothing_spreads_in_advise_mode_and_a_routing_outlasts_tidegate() -> Res
     let flink = Flink::start(setup(2)).await?;
     let mut tidegate = start(&flink, "advise").await?;
     let job = workload(&tidegate, "hot:ann:0.5").submit(&flink).await?;
-    let advice = ["hashing → 1 hot key on 4 instances", "advise mode", "times as much", "HOT KEY"];
+    let advice = ["hashing → 1 hot key on 4 subtasks", "advise mode", "times as much", "HOT KEY"];
     let explained = says(&tidegate, &["explain", "orders"], &advice).await?;
     until_a_checkpoint(&flink, &job).await?;
     assert_eq!(job.skew_audit(&[]).await?.sightings["hot-ann"].len(), 1);

@@ -19,8 +19,8 @@ impl Display for KeyRouting {
     fn fmt(&self, f: &mut Formatter) -> Result {
         match (self.method, &self.hot[..]) {
             (KeyMethod::Hash, _) => write!(f, "hashing"),
-            (KeyMethod::Default, []) => write!(f, "overflow from full instances"),
-            (KeyMethod::Default, [hot]) => write!(f, "1 hot key on {} instances", hot.instances),
+            (KeyMethod::Default, []) => write!(f, "overflow from full subtasks"),
+            (KeyMethod::Default, [hot]) => write!(f, "1 hot key on {} subtasks", hot.instances),
             (KeyMethod::Default, all) => write!(f, "{} hot keys spread", all.len()),
             (baseline, _) => f.write_str(baseline.name()),
         }
@@ -59,7 +59,7 @@ impl Display for Skew {
     fn fmt(&self, f: &mut Formatter) -> Result {
         write!(
             f,
-            "Hashing gives instance {} of \"{}\" {:.1} times the mean load.",
+            "Hashing gives subtask {} of \"{}\" {:.1} times the mean load.",
             self.instance, self.operator, self.imbalance.0
         )?;
         let hottest = self.keys.first();
@@ -70,7 +70,7 @@ impl Display for Skew {
 impl Skew {
     /// What spreading should achieve.
     pub fn gain(&self) -> String {
-        let instances = format!("its {} instances", self.parallelism);
+        let instances = format!("its {} subtasks", self.parallelism);
         match self.hashed_capacity().zip(self.even_capacity) {
             Some((hashed, even)) => format!(
                 "Evenly loaded, {instances} can do {even} instead of {hashed}: {:.1} times as much.",

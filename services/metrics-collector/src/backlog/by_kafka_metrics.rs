@@ -34,6 +34,8 @@ struct Followed {
     share: f64,
     /// The records known to have come, if the reader had time to spare at the last sample.
     known_before: Option<f64>,
+    /// When it restarted with an arrival rate known, unless it has had since.
+    restarted: Option<Time>,
     /// What it had read when it last had.
     read_before: f64,
     turns: Turns,
@@ -57,7 +59,8 @@ impl ByKafkaMetrics {
         {
             if reader.read.is_none() {
                 let arrival = self.arrival * places.len() as f64;
-                *followed = Followed { arrival, ..Followed::default() };
+                let restarted = (arrival.0 > 0.0).then_some(sample.at);
+                *followed = Followed { arrival, restarted, ..Followed::default() };
             }
             let estimate = || followed.estimate(sample.at, reader, places, &mut self.usual_age);
             estimates.push((!places.is_empty()).then(estimate));
@@ -121,6 +124,7 @@ impl Followed {
                 if *usual_age == Seconds::ZERO { emit_age } else { (*usual_age + emit_age) / 2.0 };
         }
         self.turns.keep_up(places);
+        self.restarted = None;
         (self.read_before, self.timeline) = (read, Timeline::default());
         self.timeline.mark(0.0, at - age);
         (self.emitted, self.known) = ([(at, at - age)].into(), VecDeque::new());
@@ -150,7 +154,10 @@ impl Followed {
         let by_count =
             a_round_ago.and_then(|(then, known)| Seconds(read + unread - known).over(at - *then));
         let by_count = by_count.map(|rate| RecordsPerSec(rate.max(0.0)));
-        self.arrival = by_count.or(self.timeline.rate(round)).unwrap_or(self.arrival);
+        // A restart finds the partitions up to a round apart, which their first ages mistake for a rate.
+        let is_settled = self.restarted.is_none_or(|then| at - then > round * 2.0);
+        let by_age = self.timeline.rate(round).filter(|_| is_settled);
+        self.arrival = by_count.or(by_age).unwrap_or(self.arrival);
         self.known.extend((fetches_are_full && placed == 1.0).then_some((at, read + unread)));
 
         // A partition counts in `pendingRecords` only once the reader has come round to it.
@@ -243,6 +250,32 @@ mod tests {
             estimate.unwrap(),
             Behind { backlog, arrival: RecordsPerSec(2000.0), age: Seconds(300.0 - oldest) },
         )
+    }
+
+    #[test]
+    fn the_arrival_rate_outlasts_a_restart_that_finds_the_partitions_far_apart() {
+        let (mut state, mut positions) = (ByKafkaMetrics::default(), Positions::default());
+        let mut sample = |second: i64, offsets: [i64; 4], read, age: f64| {
+            let position = |(number, next)| Position {
+                partition: SourcePartition { number, ..SourcePartition::default() },
+                next: Some(next),
+                ..Position::default()
+            };
+            positions.follow(&Vec::from_iter((0..).zip(offsets).map(position)));
+            let now = ReaderReading {
+                read: offsets.iter().sum::<i64>() as u64,
+                emit_age: Some(Seconds(age)),
+                ..ReaderReading::default()
+            };
+            let readers = vec![Reader { now: &now, read, has_spare_time: age == 0.0 }];
+            let sample = Sample { at: Time::from_millis(1000 * second), readers };
+            state.estimate(&sample, &positions)[0].unwrap().arrival.0
+        };
+        sample(1000, [0; 4], None, 0.0);
+        assert_eq!(sample(1010, [1000; 4], Some(4000.0), 0.0), 400.0);
+        sample(1100, [1000, 1000, 9000, 9000], None, 90.0);
+        sample(1110, [2000, 1000, 9000, 9000], Some(1000.0), 90.0);
+        assert_eq!(sample(1120, [2000, 1000, 11_000, 9000], Some(2000.0), 10.0), 400.0);
     }
 
     #[test]
