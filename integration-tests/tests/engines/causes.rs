@@ -1,7 +1,7 @@
 //! Causes that are not capacity: each has its evidence and its metric, and none leads to a rescale.
 
 use anyhow::Result;
-use proto_schemas::Stage;
+use proto_schemas::{Diagnosis, Seconds, Stage};
 use testbed::Workload;
 
 use crate::{BRISK, diagnosed, has_metric, in_auto_mode, says};
@@ -23,7 +23,10 @@ async fn a_stalled_watermark_a_crash_loop_and_slow_checkpoints_are_named() -> Re
         quiet("crash-loop").submit(&flink).await?;
         for (name, job, fault) in &faults {
             says(&tidegate, &["explain", name], &[": healthy"]).await?;
-            diagnosed(&tidegate, name, |it| it.job.checkpoint.is_some()).await?;
+            // By then it has a watermark to stall.
+            let flows =
+                |it: &Diagnosis| it.at > job.starts + Seconds(3.0) && it.job.checkpoint.is_some();
+            diagnosed(&tidegate, name, flows).await?;
             job.mark(fault, true)?;
         }
 

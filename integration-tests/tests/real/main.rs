@@ -18,7 +18,7 @@ async fn a_transactional_sink_commits_exactly_its_input_across_five_rescales() -
     let starts = feed.starts;
 
     // Down as well as up, since a subtask that is gone cannot close its own transactions.
-    for size in [4, 3, 6, 1, 2] {
+    for size in [4, 3, 6, 2, 1] {
         let settings = format!(
             "[defaults]\nmode = 'auto'\nverify_for = '5s'\nmin_parallelism = {size}\nmax_parallelism = {size}"
         );
