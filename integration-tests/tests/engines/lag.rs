@@ -1,7 +1,9 @@
 //! Lag where a source's own metrics do not show it.
 
 use anyhow::Result;
-use proto_schemas::{Cause, Diagnosis, LagEvidence, Load, Seconds, Time};
+#[cfg(feature = "full")]
+use proto_schemas::Cause;
+use proto_schemas::{Diagnosis, LagEvidence, Load, Seconds, Time};
 use testbed::{Flink, Kafka, Setup, Submitted, Tidegate, Workload};
 
 use crate::{BRISK, diagnosed, says};

@@ -27,7 +27,9 @@ mod terminal;
 use anyhow::{Context, Result, ensure};
 use integration_tests::{PATIENCE, nth_change, proxy, says};
 use proto_schemas::{Diagnosis, Seconds};
-use testbed::{Flink, Setup, Submitted, Tidegate, eventually};
+#[cfg(feature = "full")]
+use testbed::{Flink, Setup};
+use testbed::{Submitted, Tidegate, eventually};
 
 /// Verification long enough to be real, and short enough for a test.
 const BRISK: &str = "[defaults]\nlag_objective = '6s'\nverify_for = '5s'\n";
@@ -40,6 +42,7 @@ async fn exact_restarts(job: &Submitted) -> Result<u32> {
 }
 
 /// A tuned cluster of one release, and a Tidegate that may change its jobs.
+#[cfg(feature = "full")]
 async fn in_auto_mode(major: u8, settings: &str) -> Result<(Flink, Tidegate)> {
     let flink = Flink::start(Setup { major, slots: 48, ..Setup::tuned() }).await?;
     let tidegate = Tidegate::up(settings, &["--flink", &flink.url, "--mode", "auto"]).await?;
