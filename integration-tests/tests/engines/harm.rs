@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use proto_schemas::{Cause, Reason, Stage};
-use testbed::{Flink, Setup, Submitted, Tidegate, Workload, eventually};
+use testbed::{Flink, Setup, Submitted, Tidegate, Workload};
 use tokio::io::AsyncWriteExt;
 use tokio::time::sleep;
 
-use crate::{BRISK, PATIENCE, diagnosed, in_auto_mode, nth_change, says};
+use crate::{BRISK, diagnosed, in_auto_mode, nth_change, runs_at, says};
 
 fn overloaded(case: &str) -> Workload {
     Workload::awkward(case, "250:3600").with("checkpoint-seconds", 2)
@@ -24,15 +24,6 @@ async fn was_never_restarted(tidegate: &Tidegate, name: &str, job: &Submitted) -
         "{name} wrote duplicates"
     );
     Ok(())
-}
-
-async fn runs_at(flink: &Flink, job: &Submitted, wanted: fn(&[u64]) -> bool) -> Result<()> {
-    let look = async || {
-        let parallelism = flink.parallelism(&job.id).await?;
-        ensure!(wanted(&parallelism), "the job runs at {parallelism:?}");
-        Ok(())
-    };
-    eventually(PATIENCE, look).await
 }
 
 #[tokio::test]

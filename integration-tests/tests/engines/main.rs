@@ -28,8 +28,8 @@ use anyhow::{Context, Result, ensure};
 use integration_tests::{PATIENCE, nth_change, proxy, says};
 use proto_schemas::{Diagnosis, Seconds};
 #[cfg(feature = "full")]
-use testbed::{Flink, Setup};
-use testbed::{Submitted, Tidegate, eventually};
+use testbed::Setup;
+use testbed::{Flink, Submitted, Tidegate, eventually};
 
 /// Verification long enough to be real, and short enough for a test.
 const BRISK: &str = "[defaults]\nlag_objective = '6s'\nverify_for = '5s'\n";
@@ -73,4 +73,13 @@ async fn has_metric(tidegate: &Tidegate, line: &str) -> Result<()> {
         Ok(())
     };
     eventually(PATIENCE, scrape).await
+}
+
+async fn runs_at(flink: &Flink, job: &Submitted, wanted: fn(&[u64]) -> bool) -> Result<Vec<u64>> {
+    let look = async || {
+        let parallelism = flink.parallelism(&job.id).await?;
+        ensure!(wanted(&parallelism), "the job runs at {parallelism:?}");
+        Ok(parallelism)
+    };
+    eventually(PATIENCE, look).await
 }

@@ -1,10 +1,10 @@
 //! The closed loop on both generations of Flink.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use proto_schemas::Stage;
-use testbed::{Flink, Setup, Submitted, Tidegate, Workload, eventually};
+use testbed::{Flink, Setup, Tidegate, Workload};
 
-use crate::{PATIENCE, exact_restarts, nth_change};
+use crate::{exact_restarts, nth_change, runs_at};
 
 /// An objective that a restart fits in even on a busy machine.
 const SETTINGS: &str = "[defaults]\nmode = 'auto'\nlag_objective = '12s'\nverify_for = '5s'";
@@ -12,15 +12,6 @@ const SETTINGS: &str = "[defaults]\nmode = 'auto'\nlag_objective = '12s'\nverify
 /// One instance of `enrich` does 100 records a second, and one of `count` 200.
 fn workload(schedule: &str) -> Workload {
     Workload::new(schedule).with("enrich-ms", 10).with("count-ms", 5).with("checkpoint-seconds", 3)
-}
-
-async fn runs_at(flink: &Flink, job: &Submitted, wanted: fn(&[u64]) -> bool) -> Result<Vec<u64>> {
-    let look = async || {
-        let parallelism = flink.parallelism(&job.id).await?;
-        ensure!(wanted(&parallelism), "the job runs at {parallelism:?}");
-        Ok(parallelism)
-    };
-    eventually(PATIENCE, look).await
 }
 
 #[tokio::test]
