@@ -15,9 +15,10 @@ pub enum Recipe {
 }
 
 impl Recipe {
-    /// `None` unless the job is on Flink, and its size can be set.
+    /// `None` unless the job is on Flink, and its size can be set without harm.
     pub fn of(job: &Job, rescale: &Rescale) -> Option<Self> {
-        if !job.engine.is_flink() || job.obstacles.contains(&Obstacle::ReactiveMode) {
+        let forbids = |it: &Obstacle| *it == Obstacle::ReactiveMode || it.makes_restarts_harmful();
+        if !job.engine.is_flink() || job.obstacles.iter().any(forbids) {
             return None;
         }
         let each = |part: fn(&str, u32) -> String| {

@@ -95,8 +95,7 @@ impl JobView {
         let (job, (rescale, ..)) = (&self.diagnosis.as_ref()?.job, self.plan()?);
         let was_harmed =
             rescale.changed().any(|it| self.record.harmed_by_rescale.contains(&it.name));
-        let is_harmful = was_harmed || job.obstacles.iter().any(|it| it.makes_restarts_harmful());
-        Recipe::of(job, rescale).filter(|_| !is_harmful)
+        Recipe::of(job, rescale).filter(|_| !was_harmed)
     }
 
     /// The rescale that is under way or advised, with its freshest rationale and its change.
