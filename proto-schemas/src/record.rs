@@ -70,6 +70,9 @@ pub struct Attempt {
     pub resizes: u32,
     pub checkpoints: u32,
     pub next_checkpoint: Time,
+    /// When the goal was first requested of the engine.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub requested: Option<Time>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

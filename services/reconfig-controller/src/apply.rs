@@ -59,6 +59,7 @@ impl Desk {
             resizes: 0,
             checkpoints: 0,
             next_checkpoint: began,
+            requested: None,
         });
     }
 
@@ -76,7 +77,10 @@ impl Desk {
             return Vec::new();
         }
         // A job that fails as soon as it starts at its new size never gets to be verified.
-        if requested && self.stage() == Some(Stage::Applying) && self.undo_if_crashing() {
+        if requested
+            && self.stage() == Some(Stage::Applying)
+            && self.undo_if_crashing(attempt.requested)
+        {
             self.know(engine, true);
             return Vec::new();
         }
@@ -99,6 +103,7 @@ impl Desk {
             if !requested && !checkpoint_first {
                 writes.push(Write::Resize(attempt.goal.clone()));
                 attempt.resizes += 1;
+                attempt.requested.get_or_insert(self.now);
                 (attempt.checkpoints, attempt.next_checkpoint) = (0, self.now);
             }
             // A checkpoint can finish before the scheduler has its slots, so the trigger is repeated.

@@ -15,7 +15,7 @@ impl Desk {
     /// Counts the latest diagnosis towards the verdict on a change that is being verified.
     pub(crate) fn verify(&mut self) {
         if self.stage() == Some(Stage::Verifying) {
-            self.undo_if_crashing();
+            self.undo_if_crashing(None);
         }
         let (Some(change), Some(diagnosis)) = (&mut self.record.open, &self.diagnosis) else {
             return;
@@ -62,12 +62,14 @@ impl Desk {
         }
     }
 
-    /// Whether the job has kept failing since the open change entered its stage, which ends that stage.
-    pub(crate) fn undo_if_crashing(&mut self) -> bool {
+    /// Whether the job has kept failing `since` then, or else since the open change entered its
+    /// stage. That ends the stage.
+    pub(crate) fn undo_if_crashing(&mut self, since: Option<Time>) -> bool {
         let (Some(change), Some(diagnosis)) = (&self.record.open, &self.diagnosis) else {
             return false;
         };
-        let (run, since_change) = (&diagnosis.job.run, diagnosis.at - change.since);
+        let (run, since_change) =
+            (&diagnosis.job.run, diagnosis.at - since.unwrap_or(change.since));
         let failures = run.failures_ago.iter().filter(|ago| **ago < since_change).count();
         if failures < HARMFUL_FAILURES || change.rescale.is_empty() {
             return false;
