@@ -136,6 +136,9 @@ pub struct OperatorLoad {
     /// For a source on Flink.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lag_evidence: Option<LagEvidence>,
+    /// A source's instances that idle while they report a backlog that never changes. It is left out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stale_backlogs: Vec<u32>,
     /// For a source with no backlog: the most that one instance has been seen to read.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fastest_read: Option<RecordsPerSec>,

@@ -41,6 +41,9 @@ pub struct Job {
     /// Its release of Flink ignores `pipeline.jobvertex-parallelism-overrides`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub ignores_overrides: bool,
+    /// Its engine holds a rescale until the next checkpoint.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub rescales_on_checkpoint: bool,
     /// Flink's Kubernetes operator runs its cluster.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub under_operator: bool,
@@ -249,6 +252,10 @@ impl Job {
 
     pub fn is_source(&self, operator: usize) -> bool {
         !self.edges.iter().any(|edge| edge.to == operator)
+    }
+
+    pub fn is_sink(&self, operator: usize) -> bool {
+        !self.edges.iter().any(|edge| edge.from == operator)
     }
 
     /// Whether an operator's records are dealt to it by key, there or before a forward edge.

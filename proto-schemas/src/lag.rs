@@ -32,6 +32,8 @@ pub enum LagEvidence {
     KafkaMetrics {
         /// Why the brokers that were named could not be used.
         broker_error: Option<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        silent: Option<SilentPartition>,
     },
     /// The age of emitted records alone.
     RecordAge,
@@ -47,4 +49,20 @@ pub struct StuckPartition {
     pub age: Seconds,
     /// Its next record is in a transaction that is still open.
     pub behind_transaction: bool,
+}
+
+/// One that was being read, and has stood still while others of its topic moved.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct SilentPartition {
+    /// As `TOPIC-NUMBER`.
+    pub partition: String,
+    pub silent_for: Seconds,
+}
+
+/// A watermark travels in order with the records, so it dates those that are queued behind it.
+/// Both are the least of all instances, in the job's own event time.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct WatermarksInTransit {
+    pub sent: i64,
+    pub received: i64,
 }

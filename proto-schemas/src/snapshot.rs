@@ -51,6 +51,9 @@ pub struct Instances {
     pub backlog: Option<Vec<Option<Backlog>>>,
     /// Records sent to the operator and not yet read by it, where that can be told.
     pub queued: Option<u64>,
+    /// While records queue before the operator, if its job has watermarks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub watermarks: Option<crate::WatermarksInTransit>,
     /// For a source on Flink.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lag: Option<SourceLag>,

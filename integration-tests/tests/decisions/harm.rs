@@ -90,6 +90,31 @@ fn a_size_at_which_the_job_never_gets_going_is_undone() {
 }
 
 #[test]
+fn failures_from_before_a_size_was_requested_are_not_blamed_on_it() {
+    let mut rig = overloaded(step("work", 2, 1000.0), "");
+    rig.run_until(Stage::Applying);
+    rig.model().failures = vec![rig.now + Seconds(0.1), rig.now + Seconds(0.2)];
+    rig.run(120);
+    assert_eq!(rig.model().rescales.len(), 1);
+    assert_eq!(rig.job().first_in(Stage::Done).reason, None);
+}
+
+#[test]
+fn a_revert_that_would_harm_the_job_is_refused_without_a_recipe() {
+    for (obstacle, has_recipe) in
+        [(Obstacle::OtherAutoscaler, true), (Obstacle::CannotReplay, false)]
+    {
+        let mut rig = overloaded(step("work", 2, 1000.0), "");
+        rig.run(120);
+        let id = rig.job().first_in(Stage::Done).id.clone();
+        rig.model().obstacles = vec![obstacle];
+        rig.run(10);
+        let reply = rig.order(Order::Revert { id });
+        assert_eq!((reply.accepted, reply.message.contains("by hand")), (false, has_recipe));
+    }
+}
+
+#[test]
 fn a_vertex_whose_output_changes_with_its_size_is_put_back_until_the_user_says_otherwise() {
     let steps = vec![
         step("source", 1, 1e6),
@@ -139,7 +164,7 @@ fn a_source_whose_backlog_cannot_be_seen_is_given_no_more_than_a_reader_has_done
 }
 
 #[test]
-fn a_backlog_that_never_changes_while_its_reader_idles_is_no_lag() {
+fn a_backlog_that_never_changes_while_its_reader_idles_is_named_as_stale_and_is_no_lag() {
     let mut rig =
         Rig::new(ModelJob::new(vec![step("source", 2, 1000.0)], 500.0), "min_parallelism = 2");
     (rig.model().stuck_rate, rig.job().silent) = (1.0, true);
@@ -148,8 +173,7 @@ fn a_backlog_that_never_changes_while_its_reader_idles_is_no_lag() {
     (rig.model().stuck_rate, rig.job().silent) = (1e-9, false);
     rig.run(600);
     let diagnosis = rig.job().diagnosis.clone().unwrap();
-    assert_eq!(
-        (diagnosis.cause, diagnosis.load.unwrap().lag),
-        (Cause::Healthy, Some(Seconds::ZERO))
-    );
+    let load = diagnosis.load.unwrap();
+    assert_eq!((diagnosis.cause, load.lag), (Cause::Healthy, Some(Seconds::ZERO)));
+    assert_eq!(load.operators[0].stale_backlogs.len(), 1);
 }

@@ -262,6 +262,7 @@ impl ModelJob {
             edges: self.steps.iter().enumerate().filter_map(edge).collect(),
             obstacles: self.obstacles.clone(),
             checkpoint: self.deployment().checkpoint,
+            rescales_on_checkpoint: !self.flink_1,
             ..Job::default()
         };
         if let Some(gap) =

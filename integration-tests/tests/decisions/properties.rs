@@ -83,6 +83,7 @@ fn wild_instances(count: usize) -> impl Strategy<Value = Instances> {
             backlog,
             queued,
             lag: None,
+            watermarks: None,
         })
 }
 

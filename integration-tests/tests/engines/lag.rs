@@ -45,7 +45,7 @@ async fn with_the_brokers_a_prefetched_backlog_is_seen_and_without_them_it_is_es
     let falls_back = has_load(|_, load| {
         matches!(
             load.operators[0].lag_evidence,
-            Some(LagEvidence::KafkaMetrics { broker_error: Some(_) })
+            Some(LagEvidence::KafkaMetrics { broker_error: Some(_), .. })
         )
     });
     assert!(
@@ -81,8 +81,12 @@ async fn markers_and_aborted_records_are_neither_arrivals_nor_lag() -> Result<()
 #[tokio::test]
 async fn a_stuck_partition_is_seen_while_its_reader_reads_the_others() -> Result<()> {
     let (_kafka, flink, tidegate, job) = on_kafka("stuck", "140:3600").await?;
-    diagnosed(&tidegate, "orders", has_load(|_, load| load.throughput.0 > 100.0)).await?;
+    let without_brokers = Tidegate::up(BRISK, &["--flink", &flink.url]).await?;
+    for it in [&tidegate, &without_brokers] {
+        diagnosed(it, "orders", has_load(|_, load| load.throughput.0 > 100.0)).await?;
+    }
     job.mark("stuck", true)?;
+    says(&without_brokers, &["explain", "orders"], &["read nothing of orders-0"]).await?;
     says(
         &tidegate,
         &["explain", "orders"],

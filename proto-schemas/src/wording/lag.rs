@@ -1,6 +1,6 @@
 use std::fmt::{Display, Formatter, Result};
 
-use crate::LagEvidence;
+use crate::{LagEvidence, SilentPartition};
 
 /// It follows a source's name.
 impl Display for LagEvidence {
@@ -24,12 +24,19 @@ impl Display for LagEvidence {
                 "is what Kinesis reports as `millisBehindLatest`. Its backlog and arrival rate are \
                  estimated from that."
             ),
-            Self::KafkaMetrics { broker_error } => {
+            Self::KafkaMetrics { broker_error, silent } => {
                 write!(
                     f,
                     "is estimated from the age of the records that it emits and its \
                      `pendingRecords`. While it is behind, a change of load shows late. "
                 )?;
+                if let Some(SilentPartition { partition, silent_for }) = silent {
+                    write!(
+                        f,
+                        "It has read nothing of {partition} for {silent_for}, while others moved. \
+                         That partition is stuck or is no longer written to, and is not counted. "
+                    )?;
+                }
                 match broker_error {
                     Some(error) => write!(f, "The brokers could not be used: {error}."),
                     None => write!(f, "With `--kafka` it would be measured."),

@@ -1,13 +1,16 @@
 //! The records in network buffers before an operator, which no instance has counted yet.
 
-use dataflow::Arrivals;
 use dataflow::key_groups::busiest_share;
-use proto_schemas::{Seconds, Spread};
+use dataflow::{Arrivals, Timeline};
+use proto_schemas::{Seconds, Spread, Time, WatermarksInTransit};
 
 use crate::tally::Sums;
 
 /// A queue that moves by less than this share of a window's records is standing still.
 const STILL: f64 = 0.05;
+/// Beside one that is flat out, an instance that is busy for this share may have a queue too: the
+/// load may have risen within the window, and busy times are rough.
+const NEARLY_FLAT_OUT: f64 = 0.75;
 /// So much is on its way to any instance, or is the error of counters that are read apart.
 const IN_FLIGHT: Seconds = Seconds(0.3);
 
@@ -20,6 +23,8 @@ pub struct Queue {
     /// What has been sent to it, over the time in which those records came to the job.
     arrivals: Arrivals,
     lag_before: Option<Seconds>,
+    /// When the records that were sent with each watermark came to the job.
+    watermarks: Timeline,
 }
 
 impl Queue {
@@ -31,7 +36,9 @@ impl Queue {
         let growth = before.zip(queued).map(|(before, now)| now as f64 - before as f64);
         self.growth = growth.unwrap_or(0.0);
         let Some(now) = queued else { return };
-        let holders = Vec::from_iter(sums.flat_out());
+        let is_holder = |it: &usize| sums.useful[*it] >= NEARLY_FLAT_OUT * sums.span;
+        let candidates = sums.flat_out().next().map_or(0, |_| sums.useful.len());
+        let holders = Vec::from_iter((0..candidates).filter(is_holder));
         if holders.len() * 2 <= sums.useful.len() {
             let each = self.growth / holders.len().max(1) as f64;
             holders.iter().for_each(|it| sums.offered[*it] = (sums.offered[*it] + each).max(0.0));
@@ -46,6 +53,13 @@ impl Queue {
         let fell_behind = lag_before - self.lag_before.replace(lag_before).unwrap_or(lag_before);
         let span = (window - fell_behind).max(Seconds::ZERO);
         self.arrivals.add_records((taken + self.growth).max(0.0), span);
+    }
+
+    /// When the oldest queued record came to the job, if those that are being sent `came` then.
+    /// Unlike a count, this holds when one input or one instance has more than its share.
+    pub fn oldest(&mut self, watermarks: WatermarksInTransit, came: Time) -> Option<Time> {
+        self.watermarks.mark(watermarks.sent as f64, came);
+        self.watermarks.time_of(watermarks.received as f64)
     }
 
     /// How much older the oldest of `records` is than the oldest upstream. Behind a hot key, the
@@ -82,6 +96,35 @@ mod tests {
     fn instances_that_are_all_flat_out_show_their_shares_only_once_the_queue_stands_still() {
         assert_eq!(offered([100.0; 4], 1200), [0.0; 4]);
         assert_eq!(offered([100.0; 4], 1005), [100.0; 4]);
+    }
+
+    #[test]
+    fn a_load_that_rises_on_all_alike_is_not_booked_to_the_one_that_looks_busiest() {
+        assert_eq!(offered([92.0, 85.0, 87.0, 80.0], 1200), [0.0; 4]);
+    }
+
+    #[test]
+    fn a_watermark_dates_the_queue_whatever_the_pace_of_event_time() {
+        for pace in [1, 3600] {
+            let mut queue = Queue::default();
+            let mut oldest = |second: i64, received: i64| {
+                let [sent, received] = [second, received].map(|it| 1000 * pace * it);
+                let came = Time::from_millis(1000 * second);
+                queue.oldest(WatermarksInTransit { sent, received }, came).unwrap().millis() / 1000
+            };
+            assert_eq!([oldest(100, 90), oldest(110, 104), oldest(120, 106)], [100, 104, 106]);
+        }
+    }
+
+    #[test]
+    fn a_watermark_that_has_stalled_makes_no_lag() {
+        let mut queue = Queue::default();
+        for came in [0, 60_000].map(Time::from_millis) {
+            assert_eq!(
+                queue.oldest(WatermarksInTransit { sent: 5, received: 5 }, came),
+                Some(came)
+            );
+        }
     }
 
     #[test]

@@ -1,10 +1,8 @@
 //! What is particular to a source's instances: stuck partitions, and readers that are the limit
 //! without looking busy.
 
+use dataflow::pressure::STUCK_AFTER;
 use proto_schemas::{Backlog, Instances, RecordsPerSec, Seconds};
-
-/// Longer than a backpressured reader can seem to be merely idle.
-const STUCK_AFTER: Seconds = Seconds(12.0);
 
 /// For each instance, how long it has read nothing of a backlog.
 #[derive(Default)]
@@ -33,6 +31,11 @@ impl Readers {
 
     pub fn stuck(&self) -> Option<usize> {
         self.0.iter().position(|silence| silence.backlog_grew && silence.lasted >= STUCK_AFTER)
+    }
+
+    pub fn stale(&self) -> Vec<u32> {
+        let is_stale = |silence: &Silence| !silence.backlog_grew && silence.lasted >= STUCK_AFTER;
+        (0..).zip(&self.0).filter(|(_, silence)| is_stale(silence)).map(|it| it.0).collect()
     }
 
     /// Sizing leaves a reader out from the first suspicion, unless backpressure could explain it.

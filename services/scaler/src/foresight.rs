@@ -71,7 +71,7 @@ impl<'a> Outlooks<'a> {
 
 /// Whether a forecast has the job over its capacity by the time that a restart would be over.
 pub fn is_about_to_overload(model: &Model) -> bool {
-    let lead = model.restart_time() + model.diagnosis.period * 2.0;
+    let lead = model.time_to_restart() + model.restart_time() + model.diagnosis.period * 2.0;
     let overloads = |pick: Pick, most: f64| {
         Outlooks::of(model, pick).is_some_and(|outlooks| {
             let steps = lead.over(outlooks.first.step).unwrap_or(0.0);
@@ -101,7 +101,7 @@ pub fn by_trend(model: &Model) -> Option<Provision> {
 
 /// For one stride of a rise that is under way. Strides that take √(2 × price / slope) balance the
 /// restarts against the slots that wait for the load. The rise may end, so this goes half as far,
-/// and at most doubles.
+/// from when the restart comes, and at most doubles.
 pub fn by_slope(model: &Model) -> Option<Provision> {
     if !model.policy.forecast || has_season(model) {
         return None;
@@ -111,6 +111,7 @@ pub fn by_slope(model: &Model) -> Option<Provision> {
     let slope = growth * f64::from(slots) * model.utilisation_now();
     let price = model.learned.restarts.price(model.job, slots, slots, model.policy.lag_objective);
     let within = Seconds(((2.0 * price.0 / slope).sqrt() / 2.0).min(1.0 / growth));
+    let within = within + model.time_to_restart().min(Seconds(1.0 / growth) - within);
     let factor = 1.0 + growth * within.0;
     let rates = model.level.rates.iter().map(|rate| *rate * factor).collect();
     let expected = Expected { forecaster: Forecaster::Slope, peak: now * factor, within };

@@ -65,7 +65,9 @@ fn urgency(model: &Model) -> Result<(), Hold> {
         && (model.level.before.is_some() || lasted < model.load.window * 1.5);
     if unconfirmed || excess < 2.0 * model.level.error && committed < acts_at {
         Err(Hold::AwaitingEvidence)
-    } else if committed + period * excess < acts_at && lasted < objective {
+    } else if committed + (period + model.time_to_restart()) * excess < acts_at
+        && lasted < objective
+    {
         Err(Hold::MayBeABurst { lag, acts_at })
     } else {
         Ok(())

@@ -139,6 +139,14 @@ impl<'a> Model<'a> {
         self.job.checkpoint.map_or(queue, |last| last.took.max(queue))
     }
 
+    /// How long the job runs on at its old size after a decision: for the controller's checkpoint,
+    /// and for the engine's own if it takes one.
+    pub fn time_to_restart(&self) -> Seconds {
+        let checkpoints =
+            u8::from(self.job.checkpoint.is_some()) + u8::from(self.job.rescales_on_checkpoint);
+        self.checkpoint_time() * checkpoints.into()
+    }
+
     /// Above this utilisation, a job that keeps up still has too little headroom.
     pub fn tight(&self) -> f64 {
         (self.policy.target_utilisation + 2.0) / 3.0

@@ -4,6 +4,10 @@ use proto_schemas::{Job, Load, OperatorLoad, RecordsPerSec, Seconds, Spread};
 
 use crate::key_groups::busiest_share;
 
+/// Longer than a reader with time to spare takes to come round to a partition, and than a
+/// backpressured one can seem to be merely idle.
+pub const STUCK_AFTER: Seconds = Seconds(12.0);
+
 /// The share of its time that the busiest instance needs. Above 1 it falls behind.
 pub fn utilisation(
     demand: RecordsPerSec,

@@ -4,7 +4,8 @@ use proto_schemas::{RecordsPerSec, Seconds, Time};
 
 const MOST_MARKS: usize = 64;
 
-/// Counts of records and the times by which so many had come, both rising.
+/// Places in a stream, as counts of records or as watermarks, and when the records there came.
+/// Both rise.
 #[derive(Clone, Default)]
 pub struct Timeline(Vec<(f64, Time)>);
 

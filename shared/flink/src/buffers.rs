@@ -27,6 +27,11 @@ pub fn is_measured_in_bytes(job: &Job, operator: usize) -> bool {
     })
 }
 
+pub fn is_occupied(vertex: &Instances) -> bool {
+    let mut shares = vertex.busy.iter().flatten().zip(&vertex.backpressured);
+    shares.any(|(busy, blocked)| busy.0 + blocked.0 >= OCCUPIED)
+}
+
 /// `None` for a source, and where Flink has not given the bytes.
 pub fn queued(job: &Job, reading: &Reading, rates: &[Instances], operator: usize) -> Option<u64> {
     let total = |operator: usize, count: fn(&Counters) -> u64| {
@@ -39,19 +44,14 @@ pub fn queued(job: &Job, reading: &Reading, rates: &[Instances], operator: usize
             senders().map(|it| total(it, |it| it.records_out)).reduce(u64::saturating_add)?;
         return Some(sent.saturating_sub(received));
     }
-    let is_occupied = |operator: usize| {
-        let own = &rates[operator];
-        let mut shares = own.busy.iter().flatten().zip(&own.backpressured);
-        shares.any(|(busy, blocked)| busy.0 + blocked.0 >= OCCUPIED)
-    };
     let records_per_byte = received as f64 / total(operator, |it| it.bytes_in).max(1) as f64;
     let mut bytes = reading.queued_bytes[operator].input?;
-    if !is_occupied(operator) {
+    if !is_occupied(&rates[operator]) {
         return Some((bytes * records_per_byte) as u64);
     }
     let receivers = |sender| job.edges.iter().filter(move |it| it.from == sender).map(|it| it.to);
     for sender in senders() {
-        let sharers = receivers(sender).filter(|it| is_occupied(*it)).count();
+        let sharers = receivers(sender).filter(|it| is_occupied(&rates[*it])).count();
         bytes += reading.queued_bytes[sender].output.unwrap_or(0.0) / sharers as f64;
     }
     // The bytes leave out the buffer that each subtask is working through. The counters are exact

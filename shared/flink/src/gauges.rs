@@ -42,8 +42,7 @@ impl Gauges {
         for (operator, subtasks) in reading.subtasks.iter_mut().enumerate() {
             let vertex = VertexMetrics::new(client, job_path, &job.operators[operator].id);
             reading.queued_bytes.push(queued_bytes(&vertex, job, operator).await?);
-            if job.may_hide_keyed_state(operator) && !job.edges.iter().any(|it| it.from == operator)
-            {
+            if job.may_hide_keyed_state(operator) && job.is_sink(operator) {
                 self.count_written(&vertex, operator, subtasks).await?;
             }
             if !job.is_source(operator) {

@@ -16,6 +16,7 @@ mod replies;
 mod rescale;
 mod sources;
 mod submission;
+mod transit;
 mod watch;
 mod watermarks;
 

@@ -66,8 +66,17 @@ impl<'a> VertexMetrics<'a> {
 
     /// Over the subtasks. `None` if they lack the metric.
     pub async fn aggregate(&self, name: &str) -> Result<Option<Aggregate>, Error> {
-        let path = format!("{}/subtasks/metrics?get={name}&agg=min,sum", self.path);
-        Ok(self.client.get::<Vec<Aggregate>>(&path).await?.pop())
+        Ok(self.aggregates(&[name.to_owned()]).await?.pop())
+    }
+
+    /// One for each of the metrics that the subtasks have.
+    pub async fn aggregates(&self, names: &[String]) -> Result<Vec<Aggregate>, Error> {
+        let mut aggregates = Vec::new();
+        for query in queries(names) {
+            let path = format!("{}/subtasks/metrics?get={query}&agg=min,sum", self.path);
+            aggregates.extend(self.client.get::<Vec<Aggregate>>(&path).await?);
+        }
+        Ok(aggregates)
     }
 }
 

@@ -13,6 +13,7 @@ use crate::failures::Failures;
 use crate::gauges::Gauges;
 use crate::replies::{Checkpoints, JobDetails, VertexDetails, between};
 use crate::submission::Submission;
+use crate::transit::Transit;
 use crate::watermarks::Watermarks;
 use crate::{Client, Error, Settings, SourceReading, graph};
 
@@ -38,6 +39,7 @@ struct Incarnation {
     id: Option<u32>,
     gauges: Gauges,
     watermarks: Watermarks,
+    transit: Transit,
     latest: Option<Sample>,
 }
 
@@ -73,6 +75,7 @@ impl JobWatch {
                 run: Run { id: self.run_id.clone(), ..Run::default() },
                 cooldown: settings.reported.cooldown.value,
                 ignores_overrides: settings.release.ignores_overrides(),
+                rescales_on_checkpoint: !settings.release.is_flink_1(),
                 under_operator: settings.under_operator,
                 obstacles: Vec::from_iter(listing.namesake.then_some(Obstacle::Namesake)),
                 ..Job::default()
@@ -149,15 +152,17 @@ impl JobWatch {
             Err(gap) => return Ok(Err(gap)),
         };
         self.guard_legacy_sources(job, &path, &sample, checkpoints.as_ref()).await?;
-        let window = self.advance(job, sample);
-        if let Ok(window) = &window
-            && reads_records(job, window)
-        {
+        let mut window = match self.advance(job, sample) {
+            Ok(window) => window,
+            gap => return Ok(gap),
+        };
+        self.incarnation.transit.describe(&self.client, &path, job, &mut window).await?;
+        if reads_records(job, &window) {
             let watermarks = &mut self.incarnation.watermarks;
             job.stalled_watermark =
                 watermarks.stalled(&self.client, &path, job, window.length).await?;
         }
-        Ok(window)
+        Ok(Ok(window))
     }
 
     async fn sample(

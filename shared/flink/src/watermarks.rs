@@ -12,7 +12,10 @@ const LOOK_EVERY: Seconds = Seconds(20.0);
 const LOOK_AGAIN_AFTER: Seconds = Seconds(300.0);
 const STALLED_AFTER: Seconds = Seconds(20.0);
 /// Flink shows the least `long` for no watermark yet, and the greatest once the input has ended.
-const REAL: std::ops::Range<f64> = -9e18..9e18;
+pub const REAL: std::ops::Range<f64> = -9e18..9e18;
+pub const INPUT_WATERMARK: &str = "currentInputWatermark";
+/// It follows an operator's name.
+pub const OUTPUT_WATERMARK: &str = ".currentOutputWatermark";
 
 /// It lasts for one incarnation of a job. A stall anywhere reaches the end of the graph, so only
 /// the vertices there are looked at until there is one.
@@ -43,8 +46,7 @@ impl Watermarks {
         job: &Job,
         window: Seconds,
     ) -> Result<Option<StalledWatermark>, Error> {
-        let is_last =
-            |it: &usize| !job.is_source(*it) && !job.edges.iter().any(|edge| edge.from == *it);
+        let is_last = |it: &usize| !job.is_source(*it) && job.is_sink(*it);
         for last in (0..job.operators.len()).filter(is_last) {
             let watched = self.0.entry(last).or_default();
             watched.unseen_for += window;
@@ -52,7 +54,7 @@ impl Watermarks {
                 continue;
             }
             let vertex = VertexMetrics::new(client, job_path, &job.operators[last].id);
-            let watermark = vertex.aggregate("currentInputWatermark").await?.and_then(|it| it.min);
+            let watermark = vertex.aggregate(INPUT_WATERMARK).await?.and_then(|it| it.min);
             let still_for = if watermark.is_some() && watermark == watched.watermark {
                 watched.still_for + watched.unseen_for
             } else {
@@ -84,7 +86,7 @@ impl Clocks {
     async fn read(vertex: &VertexMetrics<'_>, subtasks: usize) -> Result<Self, Error> {
         let mut names = vertex.names().await?;
         let has_windows = names.iter().any(|it| it.ends_with(".numLateRecordsDropped"));
-        names.retain(|it| it == "currentInputWatermark" || it.ends_with(".currentOutputWatermark"));
+        names.retain(|it| it == INPUT_WATERMARK || it.ends_with(OUTPUT_WATERMARK));
         let values = vertex.values(ids_of(subtasks, &names)).await?;
         let clock = |subtask| names.iter().filter_map(|it| values.of(subtask, it)).reduce(f64::max);
         Ok(Self { subtasks: (0..subtasks).map(clock).collect(), has_windows })

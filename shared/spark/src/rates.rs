@@ -46,6 +46,7 @@ fn window(before: &AppReport, after: &AppReport) -> Option<Window> {
         backlog: backlog.map(|backlog| vec![Some(backlog); count]),
         queued: None,
         lag: None,
+        watermarks: None,
     };
     let (old, new) = (&before.batches, &after.batches);
     let batches = Instances {
@@ -58,6 +59,7 @@ fn window(before: &AppReport, after: &AppReport) -> Option<Window> {
         backlog: None,
         queued: Some(new.waiting),
         lag: None,
+        watermarks: None,
     };
     Some(Window { length: Seconds(length), nodes: Vec::new(), operators: vec![receivers, batches] })
 }

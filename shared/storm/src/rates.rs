@@ -120,6 +120,7 @@ impl<'a> Topology<'a> {
                 backlog: backlog.iter().any(Option::is_some).then_some(backlog),
                 queued: None,
                 lag: None,
+                watermarks: None,
             });
         }
         let held_back = operators

@@ -134,6 +134,14 @@ fn numbers(diagnosis: &Diagnosis, load: &Load) -> [String; 2] {
     for (operator, own) in operators() {
         let evidence = own.lag_evidence.iter();
         summary.extend(evidence.map(|it| format!("\nThe lag of \"{}\" {it}", operator.name)));
+        if !own.stale_backlogs.is_empty() {
+            let readers = Vec::from_iter(own.stale_backlogs.iter().map(u32::to_string)).join(", ");
+            summary += &format!(
+                "\n\"{}\" reports a backlog that never changes for readers that idle ({readers}). \
+                 It is stale, and is not counted.",
+                operator.name
+            );
+        }
     }
     let row = |(operator, own): (&Operator, &OperatorLoad)| {
         let capacity = own.service_time.filter(|it| it.is_within(0.5)).and_then(|service| {

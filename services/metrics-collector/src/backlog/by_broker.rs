@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use dataflow::pressure::STUCK_AFTER;
 use flink::SourcePartition;
 use kafka::{Extent, RecordTime};
 use proto_schemas::{LagEvidence, RecordsPerSec, Seconds, StuckPartition, Time};
@@ -10,8 +11,6 @@ use super::partition::Log;
 use super::positions::{Place, Positions};
 use super::{Behind, Estimate, Sample};
 
-/// Longer than a reader with time to spare can take to come round to a partition.
-const STUCK_AFTER: Seconds = Seconds(12.0);
 /// A reader that is flat out takes its partitions in turn. One is stuck all the same if it has
 /// stood still for this long, and for several times the age of all that the others have waiting.
 const STUCK_UNDER_LOAD_AFTER: Seconds = Seconds(60.0);
@@ -51,9 +50,7 @@ impl ByBroker {
     ) -> Vec<(SourcePartition, i64)> {
         self.learn_density(sample, positions);
         let mut earlier = std::mem::take(&mut self.logs);
-        let topics_that_moved = Vec::from_iter(
-            positions.iter().filter(|(_, place)| place.has_moved()).map(|(it, _)| &it.topic),
-        );
+        let moving_topics = positions.moving_topics();
         for (partition, place) in positions.iter() {
             let (Some(&extent), Some(reader)) =
                 (extents.get(partition), sample.readers.get(place.subtask))
@@ -67,7 +64,7 @@ impl ByBroker {
                 }
                 None => Log::new(sample.at, answered, extent),
             };
-            log.place(place, reader, topics_that_moved.contains(&&partition.topic));
+            log.place(place, reader, moving_topics.contains(&*partition.topic));
             self.logs.insert(partition.clone(), log);
         }
         self.place_the_rest(sample);
@@ -114,7 +111,9 @@ impl ByBroker {
 
     /// `None` until the logs have been seen twice, as there is no arrival rate before.
     pub fn estimate(&self, sample: &Sample, positions: &Positions) -> Option<Estimate> {
-        self.logs.values().find(|log| log.window.0 > 0.0)?;
+        let rates = Vec::from_iter(self.logs.values().filter_map(Log::arrival));
+        // A reader's metrics, and so its partitions, can show a sample later than another's.
+        let mean_rate = rates.iter().copied().reduce(|a, b| a + b)? / rates.len() as f64;
         let recent = self.recent.ratio().unwrap_or(1.0);
         let old = self.old.ratio().unwrap_or(recent);
         let records = |log: &Log, offsets: f64| {
@@ -140,7 +139,7 @@ impl ByBroker {
             if is_stuck && stuck.as_ref().is_none_or(|oldest| oldest.age < log.age()) {
                 stuck = Some(StuckPartition {
                     subtask: place.subtask as u32,
-                    partition: format!("{}-{}", partition.topic, partition.number),
+                    partition: partition.to_string(),
                     backlog: records(log, log.waiting()) as u64,
                     age: log.age(),
                     behind_transaction: log.is_behind_transaction(),
@@ -151,8 +150,7 @@ impl ByBroker {
                 continue;
             }
             reader.backlog += records(log, log.unread);
-            reader.arrival +=
-                RecordsPerSec(Seconds(log.arrived * recent).over(log.window).unwrap_or(0.0));
+            reader.arrival += RecordsPerSec(log.arrival().unwrap_or(mean_rate) * recent);
             if log.unread >= 1.0 {
                 reader.age = reader.age.max(log.age());
             }

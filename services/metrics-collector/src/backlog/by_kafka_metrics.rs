@@ -4,11 +4,11 @@
 
 use std::collections::VecDeque;
 
+use dataflow::Timeline;
 use flink::SourcePartition;
 use proto_schemas::{RecordsPerSec, Seconds, Time};
 
 use super::positions::{Place, Positions};
-use super::timeline::Timeline;
 use super::turns::Turns;
 use super::{Behind, Reader, Sample};
 
@@ -30,7 +30,9 @@ pub struct ByKafkaMetrics {
 struct Followed {
     sampled: Option<Time>,
     arrival: RecordsPerSec,
-    /// A slow mean of that.
+    /// It had time to spare at both ends of the window, so that rate was counted.
+    is_counted: bool,
+    /// A slow mean of that rate.
     share: f64,
     /// The records known to have come, if the reader had time to spare at the last sample.
     known_before: Option<f64>,
@@ -65,10 +67,24 @@ impl ByKafkaMetrics {
             let estimate = || followed.estimate(sample.at, reader, places, &mut self.usual_age);
             estimates.push((!places.is_empty()).then(estimate));
         }
+        self.raise_to_the_counted(&mut estimates, &places);
         let total: RecordsPerSec = estimates.iter().flatten().map(|it| it.arrival).sum();
         self.arrival = total / positions.iter().count().max(1) as f64;
         self.share_out(&mut estimates, &places);
         estimates
+    }
+
+    /// A reader that is behind gets no less for each partition than every one that keeps up.
+    fn raise_to_the_counted<T>(&self, estimates: &mut [Option<Behind>], places: &[Vec<T>]) {
+        let readers = self.readers.iter().zip(places);
+        let counted = readers.filter(|(it, places)| it.is_counted && !places.is_empty());
+        let least = counted.map(|(it, places)| it.arrival / places.len() as f64);
+        let least = least.reduce(RecordsPerSec::min).unwrap_or_default();
+        for (estimate, places) in estimates.iter_mut().zip(places) {
+            if let Some(estimate) = estimate {
+                estimate.arrival = estimate.arrival.max(least * places.len() as f64);
+            }
+        }
     }
 
     /// One reader's estimate is too rough to be set against another's, and would pass for a hot
@@ -80,7 +96,7 @@ impl ByKafkaMetrics {
             let even = self.arrival.0 * places.len() as f64;
             let before = if followed.share > 0.0 { followed.share } else { even };
             followed.share = before * KEEP + estimate.arrival.0 * (1.0 - KEEP);
-            behind.extend(followed.known_before.is_none().then_some((followed.share, estimate)));
+            behind.extend((!followed.is_counted).then_some((followed.share, estimate)));
         }
         let shares: f64 = behind.iter().map(|(share, _)| share).sum();
         let total: RecordsPerSec = behind.iter().map(|(_, it)| it.arrival).sum();
@@ -104,6 +120,7 @@ impl Followed {
         let unread = reader.now.pending.unwrap_or(0).saturating_add(reader.now.polled_ahead) as f64;
         let to_read = pace.time_for(unread).unwrap_or_default();
         let age = reader.now.emit_age.map_or(to_read, |age| (age - *usual_age).max(Seconds::ZERO));
+        self.is_counted = reader.has_spare_time && self.known_before.is_some();
         if !reader.has_spare_time {
             self.known_before = None;
             self.turns.follow(places, reader.read.unwrap_or(read), window);
@@ -276,6 +293,34 @@ mod tests {
         sample(1100, [1000, 1000, 9000, 9000], None, 90.0);
         sample(1110, [2000, 1000, 9000, 9000], Some(1000.0), 90.0);
         assert_eq!(sample(1120, [2000, 1000, 11_000, 9000], Some(2000.0), 10.0), 400.0);
+    }
+
+    #[test]
+    fn a_reader_that_catches_up_before_another_does_not_pass_for_a_hot_partition() {
+        let (mut state, mut positions) = (ByKafkaMetrics::default(), Positions::default());
+        let rates = [(0, 0), (9000, 9000), (10_000, 18_000)].into_iter().zip(0..);
+        let rates = Vec::from_iter(rates.map(|((first, second), step)| {
+            positions.follow(&[(0, first), (1, second)].map(|(subtask, next)| Position {
+                subtask,
+                partition: SourcePartition { number: subtask as i32, ..Default::default() },
+                next: Some(next),
+                ..Position::default()
+            }));
+            let now = [(first, 0.0), (second, 9000.0 / (1.0 + step as f64))].map(|(read, age)| {
+                let emit_age = Some(Seconds(age));
+                ReaderReading { read: read as u64, emit_age, ..ReaderReading::default() }
+            });
+            let readers = now.iter().zip([step > 0, false]).map(|(now, has_spare_time)| Reader {
+                now,
+                read: (step > 0).then_some(9000.0),
+                has_spare_time,
+            });
+            let at = Time::from_millis(10_000_000 + 10_000 * step);
+            let found = state.estimate(&Sample { at, readers: readers.collect() }, &positions);
+            Vec::from_iter(found.iter().flatten().map(|it| it.arrival.0))
+        }));
+        assert!(rates[1][0] < 1.3 * rates[1][1], "{rates:?}");
+        assert_eq!(rates[2], [100.0, 100.0]);
     }
 
     #[test]

@@ -7,7 +7,7 @@ mod by_kafka_metrics;
 mod logs;
 mod partition;
 mod positions;
-mod timeline;
+mod silence;
 mod turns;
 
 use std::collections::HashMap;
@@ -22,6 +22,7 @@ use proto_schemas::{
     Backlog, Instances, Job, LagEvidence, RecordsPerSec, Seconds, SourceLag, StuckPartition, Time,
     Window,
 };
+use silence::Silence;
 
 /// A reader that was idle for this share of a window had time to read more.
 const SPARE: f64 = 0.2;
@@ -40,6 +41,7 @@ struct Source {
     positions: Positions,
     by_broker: ByBroker,
     by_kafka_metrics: ByKafkaMetrics,
+    silence: Silence,
     by_age: ByAge,
 }
 
@@ -120,6 +122,7 @@ impl Source {
             // Kept up to date for when the brokers do not answer.
             let readers =
                 has_pending.then(|| self.by_kafka_metrics.estimate(sample, &self.positions));
+            let silent = self.silence.follow(sample, &self.positions);
             match logs.measure(&mut self.by_broker, sample, &self.positions).await {
                 Some(Ok(estimate)) => return Ok(estimate),
                 Some(Err(error)) => broker_error = Some(error),
@@ -127,7 +130,7 @@ impl Source {
             }
             if let Some(readers) = readers {
                 return Ok(Estimate {
-                    evidence: LagEvidence::KafkaMetrics { broker_error },
+                    evidence: LagEvidence::KafkaMetrics { broker_error, silent },
                     readers,
                     stuck: None,
                 });

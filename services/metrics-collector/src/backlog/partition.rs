@@ -122,6 +122,11 @@ impl Log {
         (self.position, self.is_assumed) = (Some(self.sampled.1 - self.unread), true);
     }
 
+    /// For each second of the latest window. `None` until the log has been seen twice.
+    pub fn arrival(&self) -> Option<f64> {
+        Seconds(self.arrived).over(self.window)
+    }
+
     pub fn is_behind_transaction(&self) -> bool {
         let Extent { stable, end, .. } = self.extent.1;
         !self.reads_uncommitted && stable < end && self.unread <= MARKERS

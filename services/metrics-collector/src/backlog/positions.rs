@@ -1,7 +1,7 @@
 //! Which subtask reads each Kafka partition, and how far it has got. Flink goes on showing a
 //! partition under the subtasks that had it in earlier attempts, at the offset where they stopped.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use flink::{Position, SourcePartition};
 
@@ -62,6 +62,10 @@ impl Positions {
         self.0
             .values_mut()
             .for_each(|place| *place = Place { next: place.next, ..Place::default() });
+    }
+
+    pub fn moving_topics(&self) -> BTreeSet<&str> {
+        self.iter().filter(|(_, place)| place.has_moved()).map(|(it, _)| &*it.topic).collect()
     }
 
     pub fn is_empty(&self) -> bool {

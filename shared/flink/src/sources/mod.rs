@@ -48,6 +48,12 @@ pub struct SourcePartition {
     pub number: i32,
 }
 
+impl std::fmt::Display for SourcePartition {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{}-{}", self.topic, self.number)
+    }
+}
+
 /// Where a subtask is in a Kafka partition. Offsets are those of the next record to read.
 #[derive(Clone, Debug, Default)]
 pub struct Position {

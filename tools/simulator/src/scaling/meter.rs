@@ -79,6 +79,7 @@ impl Meter {
             backlog: Some(vec![Some(Backlog { records: reading.backlog as u64, growth })]),
             queued: None,
             lag: None,
+            watermarks: None,
         };
         self.unbooked.resize(slots, 0.0);
         let booked = self.unbooked.iter_mut().map(|earlier| {
