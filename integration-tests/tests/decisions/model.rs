@@ -95,6 +95,8 @@ pub struct ModelJob {
     pub flink_1: bool,
     pub has_checkpoint: bool,
     pub checkpoint_age: f64,
+    /// As it is reported. Each is over by the next second.
+    pub checkpoint_took: Seconds,
     pub checkpoint_due: bool,
     pub checkpoints_fail: bool,
     pub failures: Vec<Time>,
@@ -129,6 +131,7 @@ impl ModelJob {
             flink_1: false,
             has_checkpoint: true,
             checkpoint_age: 0.0,
+            checkpoint_took: Seconds(0.1),
             checkpoint_due: false,
             checkpoints_fail: false,
             failures: Vec::new(),
@@ -220,7 +223,7 @@ impl ModelJob {
             requested: by_id(&self.requested),
             checkpoint: self.has_checkpoint.then_some(Checkpoint {
                 age: Seconds(self.checkpoint_age),
-                took: Seconds(0.1),
+                took: self.checkpoint_took,
                 bytes: 1000,
             }),
             restarts: true,

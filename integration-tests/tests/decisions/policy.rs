@@ -45,6 +45,18 @@ fn a_restart_that_has_never_been_measured_is_left_a_third_of_the_objective() {
 }
 
 #[test]
+fn the_longer_a_rescale_waits_for_checkpoints_the_sooner_it_is_decided() {
+    let seconds_to_act = |(took, flink_1)| {
+        let mut rig = steady("");
+        let (began, model) = (rig.now, rig.model());
+        (model.arrival, model.checkpoint_took, model.flink_1) = (7000.0, Seconds(took), flink_1);
+        (rig.run_until(Stage::Applying).since - began).0
+    };
+    let [quick, one, two] = [(0.1, false), (13.0, true), (13.0, false)].map(seconds_to_act);
+    assert!(two < one && one < quick, "{quick} {one} {two}");
+}
+
+#[test]
 fn a_large_step_is_decided_sooner_than_a_small_drift() {
     let seconds_to_act = |arrival| {
         let mut rig = steady("");

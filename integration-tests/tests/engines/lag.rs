@@ -132,6 +132,24 @@ async fn the_queue_behind_a_vertex_with_several_outputs_is_lag() -> Result<()> {
 
 #[cfg(feature = "full")]
 #[tokio::test]
+async fn watermarks_date_the_queue_before_a_vertex_with_two_inputs() -> Result<()> {
+    for major in [2, 1] {
+        let (flink, tidegate) =
+            crate::in_auto_mode(major, &format!("{BRISK}max_parallelism = 1")).await?;
+        let job = Workload::awkward("stalled-watermark", "200:3600").submit(&flink).await?;
+        let late = has_load(|at, load| at > job.starts + Seconds(30.0) && load.queued > 0);
+        let diagnosis = diagnosed(&tidegate, "stalled-watermark", late).await?;
+        // Each order's result waits for the watermarks of both inputs.
+        let truth = (diagnosis.at - job.starts).0 - job.logged("results")?.len() as f64 / 200.0;
+        let lag = diagnosis.load.unwrap().lag.unwrap().0;
+        assert!(truth > 10.0 && (lag - truth).abs() < 0.15 * truth + 2.0, "{lag} for {truth}");
+        flink.stop().await?;
+    }
+    Ok(())
+}
+
+#[cfg(feature = "full")]
+#[tokio::test]
 async fn a_standby_job_managers_old_metrics_are_never_taken_for_the_present() -> Result<()> {
     let setup = Setup::stock().with(&["metrics.fetcher.update-interval: 2s"]);
     let (flink, standby) = Flink::with_standby(setup).await?;

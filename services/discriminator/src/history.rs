@@ -280,11 +280,11 @@ impl History {
                 let queue = &mut self.incarnation.queues[index];
                 queue.note_arrivals(own.input * window.length, window.length, before);
                 let parallelism = graph.job.operators[index].parallelism;
-                let records = queued[index].unwrap_or(0);
-                let by_count = before + queue.wait(records, &own.spread, parallelism);
+                let by_count =
+                    before + queue.wait(queued[index].unwrap_or(0), &own.spread, parallelism);
                 let watermarks = window.operators[index].watermarks;
                 let by_watermark = watermarks.and_then(|it| queue.oldest(it, now - before));
-                by_watermark.filter(|_| records > 0).map_or(by_count, |it| by_count.max(now - it))
+                by_watermark.map_or(by_count, |it| by_count.max(now - it))
             };
         }
         let known = operators.iter().any(|operator| operator.backlog.is_some());

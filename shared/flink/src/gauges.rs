@@ -11,7 +11,7 @@ use crate::sources::{SourceMetrics, SourceReading};
 use crate::{Client, Error};
 
 const RELIST_AFTER: Seconds = Seconds(60.0);
-/// Partitions are assigned, and a connector registers its metrics, within this of a start.
+/// Each reader is assigned its partitions, and registers its metrics, within this of a start.
 const SOURCES_SETTLE_IN: Seconds = Seconds(30.0);
 
 /// The names that have been listed, by operator. It lasts for one incarnation of a job.
@@ -32,11 +32,9 @@ impl Gauges {
         reading: &mut Reading,
     ) -> Result<Option<Vec<SourceReading>>, Error> {
         let now = Time::now();
-        if now - self.listed > RELIST_AFTER {
+        if now - self.listed > RELIST_AFTER || job.run.up_for < SOURCES_SETTLE_IN {
             self.sources.clear();
             self.listed = now;
-        } else if job.run.up_for < SOURCES_SETTLE_IN {
-            self.sources.retain(|_, metrics| !metrics.may_be_incomplete());
         }
         let mut sources = Vec::new();
         for (operator, subtasks) in reading.subtasks.iter_mut().enumerate() {

@@ -153,6 +153,10 @@ impl JobWatch {
         };
         self.guard_legacy_sources(job, &path, &sample, checkpoints.as_ref()).await?;
         let mut window = match self.advance(job, sample) {
+            // Flink refreshes no faster than this, so its subtasks had only just begun to count.
+            Ok(window) if window.length < settings.reported.metric_refresh.value / 2.0 => {
+                return Ok(Err(Gap::FirstReading));
+            }
             Ok(window) => window,
             gap => return Ok(gap),
         };

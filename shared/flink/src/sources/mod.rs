@@ -93,11 +93,6 @@ impl SourceMetrics {
         self.names.is_legacy()
     }
 
-    /// A Kafka reader registers its backlog only once it has fetched something.
-    pub fn may_be_incomplete(&self) -> bool {
-        self.names.pending.is_empty()
-    }
-
     /// Adds the source's counters to `subtasks`, and returns the rest with the number of
     /// partitions. `None` if Flink has refreshed its metrics since the other counters were read.
     pub async fn read(

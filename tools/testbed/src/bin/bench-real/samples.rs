@@ -136,6 +136,9 @@ pub fn report(samples: &[Sample]) -> String {
     for it in samples {
         rows.entry((it.release, it.evidence, false, it.job.as_str())).or_default().push(it);
         rows.entry((it.release, it.evidence, true, "all")).or_default().push(it);
+        if it.reported.iter().any(Option::is_some) {
+            rows.entry((it.release, it.evidence, true, "all with figures")).or_default().push(it);
+        }
     }
     for ((release, evidence, _, job), row) in rows {
         let phases = PHASES.map(|(phase, _)| {
