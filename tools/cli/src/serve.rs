@@ -18,6 +18,9 @@ use crate::health;
 
 /// How long to wait for a NATS server that is still starting.
 const NATS_PATIENCE: Duration = Duration::from_secs(5);
+/// A new cluster of servers elects a leader for itself and for each stream, and until then its
+/// requests time out.
+const ELECTION_PATIENCE: Duration = Duration::from_secs(60);
 /// How long the services have to save what they have learned.
 const STOP_PATIENCE: Duration = Duration::from_secs(30);
 
@@ -106,12 +109,15 @@ async fn run(
 ) -> Result<()> {
     exit_if_stopping_hangs(shutdown.clone());
     let bus = Bus::connect(&config.nats, NATS_PATIENCE).await?;
-    // A cluster of servers may still be electing its leader.
-    retry::within(NATS_PATIENCE, |_| true, || bus.provision()).await?;
+    let is_cluster = config.nats.replicas.is_some_and(|it| it.get() > 1);
+    let patience = if is_cluster { ELECTION_PATIENCE } else { NATS_PATIENCE };
+    retry::within(patience, |_| true, || bus.provision()).await?;
     telemetry.follow_journal(&bus).await?;
     let (config, mut tasks) = (Arc::new(config), JoinSet::new());
-    let joined = services.iter().map(|service| Membership::join(&bus, service.name()));
-    let joined = futures::future::try_join_all(joined).await?;
+    let join = async |service: &Service| {
+        retry::within(patience, |_| true, || Membership::join(&bus, service.name())).await
+    };
+    let joined = futures::future::try_join_all(services.iter().map(join)).await?;
     let health = health::route(joined.iter().map(|(membership, _)| membership.clone()).collect());
     for (&service, (membership, presence)) in services.iter().zip(joined) {
         let health = health.clone();
