@@ -52,7 +52,7 @@ test: tools $(ENGINES) $(FLINK_1) $(SPARK) $(SPARK_WORKLOAD) $(KAFKA) $(KAFKA_WO
 	$(MVN) test
 	cargo build --locked --workspace --all-targets $(FEATURES)
 	@if $(HAS_DOCKER); then $(MAKE) test-images BINARY=target/debug/tidegate; fi
-	cargo test --locked --workspace $(FEATURES) -- --test-threads 3
+	cargo test --locked --workspace --no-fail-fast $(FEATURES) -- --test-threads 3
 
 test-full: $(OLD_FLINK) $(OLD_KAFKA) $(REAL) $(REAL_1)
 	$(MAKE) test FEATURES=--all-features

@@ -1,6 +1,6 @@
 //! The hard cases of `tests/decisions`, on real Flink.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use proto_schemas::{Reason, Stage};
 use testbed::{Flink, Setup, Tidegate, Workload, eventually};
 
@@ -75,7 +75,7 @@ async fn of_two_jobs_that_need_the_last_slots_one_gets_them() -> Result<()> {
         ensure!(widths == [2, 6], "{widths:?}");
         Ok(loser)
     };
-    let loser = eventually(PATIENCE, settled).await?;
+    let loser = eventually(PATIENCE, settled).await.with_context(|| tidegate.log())?;
     says(&tidegate, &["explain", loser], &["more slots, and the cluster offers 0"]).await?;
     assert!(tidegate.changes(loser).await?.iter().all(|change| change.stage != Stage::Applying));
     flink.stop().await
