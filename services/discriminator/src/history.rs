@@ -134,7 +134,8 @@ impl History {
         let mut jammed = vec![false; operators.len()];
         for &index in graph.order().iter().rev() {
             let jam_below = graph.outputs(index).any(|(_, edge)| jammed[edge.to]);
-            operators[index] = self.measure_operator(index, window, units[index], jam_below, now);
+            operators[index] =
+                self.measure_operator(graph, index, window, units[index], jam_below, now);
             jammed[index] = jam_below || operators[index].saturated;
         }
 
@@ -202,6 +203,7 @@ impl History {
     /// For a source, `demand` is what arrived. The other operators' demand follows from that.
     fn measure_operator(
         &mut self,
+        graph: &Graph,
         index: usize,
         window: &Window,
         units: Units,
@@ -217,7 +219,10 @@ impl History {
         let backpressured = sums.backpressured / sums.span;
         let all_busy = sums.useful.iter().sum::<f64>() >= 0.85 * sums.span * count as f64;
         let demand = RecordsPerSec(sums.offered.iter().sum::<f64>() / sums.span);
-        self.incarnation.queues[index].book(instances.queued, &mut sums);
+        let mut senders =
+            graph.inputs(index).flat_map(|(_, edge)| &window.operators[edge.from].backpressured);
+        let is_full = senders.any(|blocked| blocked.0 > 0.1);
+        self.incarnation.queues[index].book(instances.queued, is_full, &mut sums);
         tally.add(sums);
         self.read_limits[index].add(instances, window.length, held_back, now);
 

@@ -30,8 +30,9 @@ pub struct Queue {
 impl Queue {
     /// An instance that works flat out counts what it can do, not what it is sent, which would hide
     /// a hot key until the buffers are full. So the queue's growth is booked to such instances. If
-    /// most are such, the window tells nothing of how the records divide.
-    pub fn book(&mut self, queued: Option<u64>, sums: &mut Sums) {
+    /// most are such, the window tells nothing of how the records divide. Once it `is_full`, what
+    /// each instance reads is its share, and the queue's swings are noise.
+    pub fn book(&mut self, queued: Option<u64>, is_full: bool, sums: &mut Sums) {
         let before = std::mem::replace(&mut self.length, queued);
         let growth = before.zip(queued).map(|(before, now)| now as f64 - before as f64);
         self.growth = growth.unwrap_or(0.0);
@@ -40,7 +41,7 @@ impl Queue {
         let candidates = sums.flat_out().next().map_or(0, |_| sums.useful.len());
         let holders = Vec::from_iter((0..candidates).filter(is_holder));
         if holders.len() * 2 <= sums.useful.len() {
-            let each = self.growth / holders.len().max(1) as f64;
+            let each = if is_full { 0.0 } else { self.growth / holders.len().max(1) as f64 };
             holders.iter().for_each(|it| sums.offered[*it] = (sums.offered[*it] + each).max(0.0));
         } else if growth.unwrap_or(now as f64).abs() > STILL * sums.records.iter().sum::<f64>() {
             sums.offered.fill(0.0);
@@ -79,10 +80,14 @@ mod tests {
 
     /// In one second, for instances that can do 100 records, after a queue of 1,000.
     fn offered(records: [f64; 4], queued: u64) -> Vec<f64> {
+        booked(records, queued, false)
+    }
+
+    fn booked(records: [f64; 4], queued: u64, is_full: bool) -> Vec<f64> {
         let useful = records.map(|it| it / 100.0).into();
         let (records, offered) = (records.into(), records.into());
         let mut sums = Sums { span: 1.0, records, offered, useful, ..Sums::default() };
-        Queue { length: Some(1000), ..Queue::default() }.book(Some(queued), &mut sums);
+        Queue { length: Some(1000), ..Queue::default() }.book(Some(queued), is_full, &mut sums);
         sums.offered
     }
 
@@ -96,6 +101,11 @@ mod tests {
     fn instances_that_are_all_flat_out_show_their_shares_only_once_the_queue_stands_still() {
         assert_eq!(offered([100.0; 4], 1200), [0.0; 4]);
         assert_eq!(offered([100.0; 4], 1005), [100.0; 4]);
+    }
+
+    #[test]
+    fn the_swings_of_a_full_queue_are_booked_to_no_one() {
+        assert_eq!(booked([100.0, 50.0, 50.0, 50.0], 1200, true), [100.0, 50.0, 50.0, 50.0]);
     }
 
     #[test]
