@@ -1,14 +1,15 @@
 //! A reverse proxy in front of Flink, under a path prefix. It records requests, can demand a
-//! login and mutual TLS, and can fail or hold a request.
+//! login and mutual TLS, and can fail, delay or hold a request.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use axum::body::Bytes;
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
+use axum::response::{IntoResponse, Response};
 use proto_schemas::Sizes;
 use tokio::net::TcpListener;
 use tokio::sync::oneshot;
@@ -30,6 +31,14 @@ pub struct State {
     pub garbled: Option<String>,
     /// Another address to send requests to, as a load balancer does when it changes its mind.
     pub diverted_to: Option<String>,
+    /// Added to each request, half on its way there and half on its way back.
+    pub delay: Duration,
+    /// Requests for paths that contain any of these are never answered.
+    pub hanging: Vec<String>,
+    /// The answer that every PUT gets in place of Flink's: a status, a header and a body.
+    pub put_answer: Option<(u16, [&'static str; 2], &'static str)>,
+    /// When each of those PUTs came.
+    pub puts_answered: Vec<Instant>,
     /// The sizes that Flink has accepted.
     pub resizes: Vec<Sizes>,
     trap: Option<(Method, Moment, oneshot::Sender<Held>)>,
@@ -86,6 +95,9 @@ impl Forwarder {
         let Some(path) = path.strip_prefix(PREFIX) else {
             return Some((StatusCode::OK, "<html>Welcome</html>".into()));
         };
+        if self.state.lock().unwrap().hanging.iter().any(|part| path.contains(part)) {
+            return std::future::pending().await;
+        }
         self.pass(&method, Moment::Before).await?;
         let upstream =
             self.state.lock().unwrap().diverted_to.clone().unwrap_or(self.upstream.clone());
@@ -103,7 +115,16 @@ impl Forwarder {
         Some((status, if garbled { body.slice(..body.len() / 2) } else { body }))
     }
 
+    fn own_answer(&self, method: &Method) -> Option<Response> {
+        let mut state = self.state.lock().unwrap();
+        let (status, [name, value], body) = state.put_answer.filter(|_| method == Method::PUT)?;
+        state.puts_answered.push(Instant::now());
+        Some((StatusCode::from_u16(status).ok()?, [(name, value)], body).into_response())
+    }
+
     async fn pass(&self, method: &Method, moment: Moment) -> Option<()> {
+        let delay = self.state.lock().unwrap().delay;
+        tokio::time::sleep(delay / 2).await;
         let trap =
             self.state.lock().unwrap().trap.take_if(|trap| (&trap.0, trap.1) == (method, moment));
         let Some((.., catcher)) = trap else { return Some(()) };
@@ -131,9 +152,12 @@ impl Proxy {
         };
         // In a task of its own, so that a request goes on when its sender dies, as on a real network.
         let handle = async move |method: Method, uri: Uri, headers: HeaderMap, body: Bytes| {
+            if let Some(answer) = forwarder.own_answer(&method) {
+                return answer;
+            }
             let reply =
                 tokio::spawn(forwarder.forward(method, uri.to_string(), headers, body)).await;
-            reply.ok().flatten().unwrap_or(BAD_GATEWAY)
+            reply.ok().flatten().unwrap_or(BAD_GATEWAY).into_response()
         };
         tokio::spawn(axum::serve(listener, axum::Router::new().fallback(handle)).into_future());
         Ok(proxy)

@@ -175,6 +175,7 @@ pub enum Wait {
     NoSlots { needed: u32, offered: u32, reserved_by: Vec<String> },
     ClusterBusy { in_flight: u32 },
     EngineUnreachable { error: String },
+    WriteFailed { error: String, retry_at: Time },
     RoutersSilent,
     JobHolds { job: String, wait: Box<Wait> },
     Unsafe { partition: Partition, hazard: Hazard },

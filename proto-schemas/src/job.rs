@@ -47,6 +47,9 @@ pub struct Job {
     /// Flink's Kubernetes operator runs its cluster.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub under_operator: bool,
+    /// How long its engine takes to answer a request, if that is long enough to set the pace.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub slow_replies: Option<Seconds>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -182,6 +185,7 @@ pub enum Obstacle {
     UnalignedRestoreFault,
     OtherAutoscaler,
     Namesake,
+    UnknownRestartStrategy,
     LimitedRestarts,
     Unacked,
     StateInMemory,

@@ -47,6 +47,12 @@ pub struct Record {
     pub declined: Vec<Declined>,
     /// The restarts of the past hour.
     pub restarts: Vec<Time>,
+    /// Present from a failed write until one succeeds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub backoff: Option<Backoff>,
+    /// Since when no cluster has listed the target.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gone_since: Option<Time>,
     /// Writes that may yet reach the engine.
     pub strays: Vec<Stray>,
     /// How many journal entries the target has had.
@@ -151,6 +157,15 @@ pub struct Setback {
     pub saving: bool,
     pub count: u32,
     pub until: Time,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Backoff {
+    /// In the engine's own words.
+    pub error: String,
+    /// How many writes have failed in a row.
+    pub failures: u32,
+    pub retry_at: Time,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -22,6 +22,9 @@ pub struct TierVerdict {
     /// The replicas that are being copied, by anyone. No move is proposed meanwhile.
     pub copying: Vec<Partition>,
     pub proposal: Option<Relocation>,
+    /// The broker's own limit on copies, in bytes a second.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub throttle: Option<u64>,
 }
 
 /// A part of the list of a broker's replicas, which is hottest first. Each fits in one message.

@@ -70,7 +70,11 @@ async fn a_reading_fails_when_its_server_goes_half_way() -> Result<()> {
         bus.put(Bucket::Records, &key.to_string(), &key).await?;
     }
     let mut nats = Some(nats);
-    let stop = |_: u32| nats.take().map_or(Ok(()), |it| futures::executor::block_on(it.stop()));
+    let stop = |_: u32| {
+        nats.take().map_or(Ok(()), |it| {
+            futures::executor::block_on(it.stop(Duration::from_secs(PATIENCE)))
+        })
+    };
     let reading = bus.written_since(Bucket::Records, Default::default(), stop);
     assert!(tokio::time::timeout(Duration::from_secs(PATIENCE), reading).await?.is_err());
     Ok(())
@@ -109,7 +113,7 @@ async fn replicas_divide_targets_and_hand_over_what_they_learned() -> Result<()>
             Replica {
                 service: "scaler",
                 bus: bus.clone(),
-                config,
+                settings: tokio::sync::watch::Sender::new(config).subscribe(),
                 membership,
                 shutdown: CancellationToken::new(),
             },

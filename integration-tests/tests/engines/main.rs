@@ -5,6 +5,8 @@ mod causes;
 mod checkpoints;
 mod energy;
 mod errors;
+mod failed_writes;
+mod fleet;
 mod formats;
 #[cfg(feature = "full")]
 mod harm;
@@ -13,12 +15,15 @@ mod lag;
 mod operating;
 #[cfg(feature = "full")]
 mod pool;
+mod process;
 #[cfg(feature = "full")]
 mod recipes;
 mod safety;
 mod scaling;
 #[cfg(feature = "full")]
 mod slow;
+#[cfg(feature = "full")]
+mod slow_replies;
 mod sources;
 #[cfg(feature = "full")]
 mod stand_in;

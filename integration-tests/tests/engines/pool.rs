@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use integration_tests::{PATIENCE, has_docker_and_root, nth_change};
-use proto_schemas::{Change, Stage, Watts};
+use proto_schemas::{Change, Obstacle, Stage, Wait, Watts};
 use testbed::{Flink, Setup, Tidegate, Workload, docker, eventually};
 
 use crate::{BRISK, exact_restarts, says};
@@ -128,18 +128,55 @@ async fn a_release_follows_a_checkpoint_and_passes_over_a_job_that_may_not_resta
 }
 
 #[tokio::test]
-async fn only_a_restart_strategy_that_never_gives_up_lets_a_node_go() -> Result<()> {
-    for (major, strategy, expected) in [
-        (2, "", true),
-        (2, "restart-strategy.type: fixed-delay", false),
-        (1, "", true),
-        (1, "restart-strategy.type: none", false),
-    ] {
-        let flink = Flink::start(Setup { major, ..Setup::tuned().with(&[strategy]) }).await?;
-        let job = Workload::new("10:600").submit(&flink).await?;
-        eventually(PATIENCE, || flink.parallelism(&job.id)).await?;
+async fn a_job_is_known_to_survive_a_release_only_where_flink_shows_its_whole_strategy()
+-> Result<()> {
+    use flink::RestartLimit::{Limited, Unknown, Unlimited};
+    let (none, exponential) =
+        ("restart-strategy.type: none", "restart-strategy.type: exponential-delay");
+    let clusters: [(u8, &str, &[_]); 4] = [
+        (2, "", &[("", Unlimited), (none, Limited), (exponential, Unknown)]),
+        (2, "restart-strategy.type: fixed-delay", &[("", Limited)]),
+        (1, "", &[("", Unknown), (none, Unknown)]),
+        (1, none, &[("", Limited)]),
+    ];
+    for (major, of_cluster, jobs) in clusters {
+        let flink = Flink::start(Setup { major, ..Setup::tuned().with(&[of_cluster]) }).await?;
         let client = flink::Client::new(&toml::from_str(&format!("flink = '{}'", flink.url))?)?;
-        assert_eq!(client.restarts_without_limit(&job.id).await?, expected, "{major} {strategy}");
+        for (own, expected) in jobs {
+            let job = Workload::new("10:600").configured(own).submit(&flink).await?;
+            eventually(PATIENCE, || flink.parallelism(&job.id)).await?;
+            assert_eq!(
+                client.restart_limit(&job.id).await?,
+                *expected,
+                "{major} {of_cluster} {own}"
+            );
+        }
     }
     Ok(())
+}
+
+#[tokio::test]
+async fn a_node_with_a_flink_1_20_job_is_released_only_on_its_owners_word() -> Result<()> {
+    let flink = Flink::start(Setup { major: 1, ..Setup::tuned() }).await?;
+    let job = Workload::new("10:600")
+        .with("checkpoint-seconds", 2)
+        .configured("restart-strategy.type: none");
+    let job = job.submit(&flink).await?;
+    let tidegate = Tidegate::up(BRISK, &["--flink", &flink.url]).await?;
+    let diagnosis = crate::diagnosed(&tidegate, "orders", |it| {
+        it.load.is_some() && it.job.obstacles.is_empty()
+    })
+    .await?;
+    let client = flink::Client::new(&toml::from_str(&format!("flink = '{}'", flink.url))?)?;
+    let limit = client.restart_limit(&job.id).await?;
+    let objection = |lines: &str| {
+        let policy = toml::from_str(&format!("mode = 'auto'\n{lines}")).unwrap();
+        let mut desk = reconfig_controller::Desk::new(Default::default(), policy, "", diagnosis.at);
+        desk.diagnosed(diagnosis.clone());
+        desk.objection(limit)
+    };
+    let unknown = Some(Wait::Obstacle { obstacle: Obstacle::UnknownRestartStrategy });
+    assert_eq!(objection(""), unknown);
+    assert_ne!(objection("restarts_without_limit = true"), unknown);
+    flink.stop().await
 }

@@ -2,13 +2,13 @@
 
 use anyhow::{Context, Result, ensure};
 use integration_tests::{PATIENCE, nth_change, says};
+use kafka::THROTTLE;
 use krafka::admin::{ConfigOp, ConfigResource};
-use proto_schemas::{Change, Event, Reason, Stage, Throttle};
+use proto_schemas::{Change, Event, Reason, Stage, Throttle, Wait};
 use testbed::{Kafka, KafkaSetup, Tidegate, TierLoad, eventually};
 
 use super::{admin, on_ssd, settings, settles};
 
-const THROTTLE: &str = "replica.alter.log.dirs.io.max.bytes.per.second";
 /// Slow enough that a copy of 8 MB can be caught half way.
 const SLOW: &str = "mode = 'auto'\nheat = false\nthrottle = '200kB/s'\npins = { orders = 'ssd' }";
 
@@ -120,6 +120,31 @@ async fn a_move_is_cancelled_by_revert_or_a_stall_and_none_begins_with_a_directo
     says(&tidegate, &["status"], &["impeded", "ssd\" is offline"]).await?;
     assert!(tidegate.json(&["explain", "broker-1"]).await?["verdict"]["proposal"].is_null());
     Ok(())
+}
+
+#[tokio::test]
+async fn advise_mode_lets_a_copy_finish_and_removes_the_throttle_and_doctor_finds_one_that_is_left()
+-> Result<()> {
+    let mut kafka = Kafka::start(KafkaSetup::of(1)).await?;
+    let _load = TierLoad::start(&mut kafka, 4, 8).await?;
+    let on_ssd_before = on_ssd(&kafka)?[0].len();
+    let tidegate = Tidegate::up(&settings(&kafka, "1GB", SLOW), &[]).await?;
+    mid_copy(&kafka, &tidegate, 1).await?;
+    assert!(!tidegate.run(&["doctor"]).await?.contains(THROTTLE));
+    tidegate.edit_settings(&settings(&kafka, "1GB", &SLOW.replace("auto", "advise")))?;
+
+    let reason = ended(&tidegate, Stage::Done, 0).await?.reason;
+    assert_eq!(reason, Some(Reason::CutShort { by: Wait::AdviseMode }));
+    assert_eq!(on_ssd(&kafka)?[0].len(), on_ssd_before + 1);
+    assert_eq!(throttle(&kafka, 1).await?, Throttle::default());
+
+    set_throttle(&kafka, ConfigResource::broker(1), 200_000).await?;
+    let finding =
+        ["nothing is being copied", &format!("--entity-name 1 --delete-config {THROTTLE}")];
+    says(&tidegate, &["doctor"], &finding).await?;
+    // With no cluster in its settings, it takes what the running Tidegate has read.
+    let folder = tidegate.folder().display().to_string();
+    says(&Tidegate::new("")?, &["doctor", "--data-dir", &folder], &finding).await.map(drop)
 }
 
 #[tokio::test]

@@ -253,6 +253,9 @@ impl Display for Wait {
             Self::ClusterBusy { in_flight } => {
                 write!(f, "The cluster is at its limit of changes in flight: {in_flight}.")
             }
+            Self::WriteFailed { error, retry_at } => {
+                write!(f, "A request to the engine failed: {error}. It is repeated at {retry_at}.")
+            }
             Self::RoutersSilent => write!(f, "Not all of the job's routers answer on the bus."),
             Self::JobHolds { job, wait } => {
                 write!(f, "\"{job}\" runs there, and cannot be restarted now. {wait}")

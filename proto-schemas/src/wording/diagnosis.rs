@@ -219,6 +219,11 @@ impl Display for Obstacle {
             }
             Self::OtherAutoscaler => "Flink's own autoscaler is in charge of the job.",
             Self::Namesake => "Another running job has the same name. Give each its own.",
+            Self::UnknownRestartStrategy => {
+                "To the job, a released node is a failure, and Flink does not show whether its \
+                 restart strategy may give up. If it never does, set `restarts_without_limit = true` \
+                 for the job."
+            }
             Self::LimitedRestarts => {
                 "To the job, a released node is a failure, and its restart strategy may give up."
             }

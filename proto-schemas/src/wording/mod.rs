@@ -5,6 +5,7 @@ mod change;
 mod diagnosis;
 mod lag;
 mod placement;
+mod problem;
 mod recipe;
 mod skew;
 mod tiering;

@@ -79,7 +79,7 @@ pub fn routes(source: Arc<Source>) -> Router {
 }
 
 async fn fleet(State(source): Shared) -> Answer<overview::Overview> {
-    Ok(Json(overview::of(&source.config, &*source.fleet().await?)))
+    Ok(Json(overview::of(&source.config(), &*source.fleet().await?)))
 }
 
 async fn job(State(source): Shared, Path(key): Path<String>) -> Answer<job::JobPage> {
@@ -93,7 +93,7 @@ async fn job(State(source): Shared, Path(key): Path<String>) -> Answer<job::JobP
         bus.kept_since::<JournalEntry>(&key, fleet.at - series::KEPT),
         bus.ask(&question, RECORDER_PATIENCE),
     )?;
-    Ok(Json(job::of(&source.config, &fleet, view, &snapshots, &journal, samples)))
+    Ok(Json(job::of(&source.config(), &fleet, view, &snapshots, &journal, samples)))
 }
 
 async fn changes(State(source): Shared) -> Answer<Vec<decision::Brief>> {
@@ -109,7 +109,7 @@ async fn change(
     let fleet = source.fleet().await?;
     let (target, record) = fleet.by_key(&key)?;
     let journal = source.bus.kept::<JournalEntry>(&target.key()).await?;
-    let decision = decision::of(&source.config, target, record, &journal, &id);
+    let decision = decision::of(&source.config(), target, record, &journal, &id);
     Ok(Json(decision.ok_or_else(|| Unknown("The journal has no such change.".into()))?))
 }
 
@@ -117,7 +117,7 @@ async fn brokers(State(source): Shared) -> Answer<Vec<tiers::BrokerTiers>> {
     let fleet = source.fleet().await?;
     let keys = Vec::from_iter(fleet.brokers.iter().map(|it| TierPage::key_of(&it.target, 0)));
     let pages = try_join_all(keys.iter().map(|key| source.bus.latest(key))).await?;
-    let view = |(broker, page)| tiers::of(&source.config, &fleet, broker, page);
+    let view = |(broker, page)| tiers::of(&source.config(), &fleet, broker, page);
     Ok(Json(fleet.brokers.iter().zip(pages).map(view).collect()))
 }
 
@@ -127,7 +127,7 @@ async fn nodes(State(source): Shared) -> Answer<Vec<nodes::ClusterNodes>> {
     let since = fleet.at - nodes::FRESH_FOR;
     let kept = try_join_all(keys.iter().map(|key| source.bus.kept_since(key, since))).await?;
     let view = |(view, mut kept): (_, Vec<NodeSnapshot>)| {
-        nodes::of(&source.config, &fleet, view, kept.pop())
+        nodes::of(&source.config(), &fleet, view, kept.pop())
     };
     Ok(Json(fleet.nodes.iter().zip(kept).map(view).collect()))
 }
@@ -159,7 +159,12 @@ async fn savings(State(source): Shared) -> Answer<savings::Savings> {
     let shares: Vec<Vec<_>> =
         source.bus.ask_all(&SavingsQuery {}, replicas, RECORDER_PATIENCE).await?;
     let complete = shares.len() == replicas;
-    Ok(Json(savings::of(&source.config, &fleet, &shares.into_iter().flatten().collect(), complete)))
+    Ok(Json(savings::of(
+        &source.config(),
+        &fleet,
+        &shares.into_iter().flatten().collect(),
+        complete,
+    )))
 }
 
 async fn order(

@@ -24,21 +24,25 @@ use service_kit::Replica;
 
 pub const NAME: &str = fleet::CONSOLE;
 
+/// Fails on settings with which the webhook could never be called.
+pub fn check(config: &service_kit::config::Config) -> Result<()> {
+    webhook::checked_url(config).map(drop)
+}
+
 /// `public` routes are served beside the console's, to anyone.
 pub async fn run(replica: Replica, public: Router) -> Result<()> {
-    let listener = address::listen(replica.config.listen).await?;
+    let listener = address::listen(replica.config().listen).await?;
     let address = listener.local_addr()?;
-    let guard = Arc::new(guard::Guard { token: address::token(&replica.config, address)? });
+    let guard = Arc::new(guard::Guard { token: address::token(&replica.config(), address)? });
     let routes = api::routes(Arc::new(source::Source::new(&replica)))
         .layer(from_fn_with_state(guard, guard::check))
         .merge(page::routes())
         .merge(public)
         .layer(map_response(guard::confine));
-    let webhook = webhook::Webhook::new(&replica)?;
     tracing::info!("the console is at http://{address}");
     tokio::select! {
         recorded = recorder::run(&replica) => recorded,
         served = axum::serve(listener, routes).into_future() => Ok(served?),
-        never = webhook::run(&replica.bus, webhook) => match never {},
+        never = webhook::run(replica.clone()) => match never {},
     }
 }

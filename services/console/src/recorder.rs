@@ -64,7 +64,7 @@ async fn note(replica: &Replica, memory: &mut Memory<Track>, news: &Delivery) {
     } else if let Some(diagnosis) = news.open::<Diagnosis>().map(|it| it.body)
         && is_timely(diagnosis.at, diagnosis.period, Time::now())
     {
-        memory.recall(news.key()).await.add(&replica.config, &diagnosis);
+        memory.recall(news.key()).await.add(&replica.config(), &diagnosis);
     }
 }
 

@@ -17,14 +17,18 @@ const USE_PER_COST: u32 = 20;
 
 pub struct Source {
     pub bus: Bus,
-    pub config: Arc<Config>,
+    replica: Replica,
     /// With the time until which it serves.
     reading: Mutex<Option<(Instant, Arc<Fleet>)>>,
 }
 
 impl Source {
     pub fn new(replica: &Replica) -> Self {
-        Self { bus: replica.bus.clone(), config: replica.config.clone(), reading: Mutex::default() }
+        Self { bus: replica.bus.clone(), replica: replica.clone(), reading: Mutex::default() }
+    }
+
+    pub fn config(&self) -> Arc<Config> {
+        self.replica.config()
     }
 
     pub async fn fleet(&self) -> Result<Arc<Fleet>> {

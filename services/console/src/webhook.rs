@@ -10,7 +10,6 @@ use reqwest::StatusCode;
 use reqwest::redirect::Policy;
 use serde_json::{Value, json};
 use service_kit::Replica;
-use service_kit::bus::Bus;
 use service_kit::config::{Config, Notice, Secret};
 use service_kit::retry::Pauses;
 
@@ -25,22 +24,17 @@ pub struct Webhook {
 
 impl Webhook {
     pub fn new(replica: &Replica) -> Result<Option<Self>> {
-        let settings = &replica.config.webhook;
-        let Some(url) = Secret::or_file(&settings.url, &settings.url_file)? else {
-            return Ok(None);
-        };
-        let url: reqwest::Url = url.expose().parse().context("the webhook's URL is not usable")?;
-        // The token is read for each post. Reading it now makes a missing file fail the start.
-        Secret::or_file(&settings.token, &settings.token_file)?;
+        let Some(url) = checked_url(&replica.config())? else { return Ok(None) };
         let http =
             reqwest::Client::builder().timeout(Duration::from_secs(10)).redirect(Policy::none());
-        Ok(Some(Self { http: http.build()?, url, config: replica.config.clone() }))
+        Ok(Some(Self { http: http.build()?, url, config: replica.config() }))
     }
 
-    async fn serve(&self, bus: &Bus) -> Result<Infallible> {
-        let queue = bus.queue("webhook").await?;
+    /// Returns between two entries, once the settings have been reloaded.
+    async fn serve(&self, replica: &Replica) -> Result<()> {
+        let queue = replica.bus.queue("webhook").await?;
         let mut pauses = Pauses::new(Duration::from_secs(1), Duration::from_secs(60));
-        loop {
+        while Arc::ptr_eq(&self.config, &replica.config()) {
             let Some(turn) = queue.next().await? else { continue };
             let Some(entry) = &turn.entry else {
                 turn.done().await?;
@@ -57,6 +51,7 @@ impl Webhook {
                 }
             }
         }
+        Ok(())
     }
 
     /// Fails only if another try might succeed.
@@ -80,12 +75,29 @@ impl Webhook {
     }
 }
 
-pub async fn run(bus: &Bus, webhook: Option<Webhook>) -> Infallible {
-    let Some(webhook) = webhook else { return std::future::pending().await };
+pub fn checked_url(config: &Config) -> Result<Option<reqwest::Url>> {
+    let settings = &config.webhook;
+    let Some(url) = Secret::or_file(&settings.url, &settings.url_file)? else { return Ok(None) };
+    // The token is read for each post. Reading it now shows a missing file at once.
+    Secret::or_file(&settings.token, &settings.token_file)?;
+    Ok(Some(url.expose().parse().context("the webhook's URL is not usable")?))
+}
+
+pub async fn run(mut replica: Replica) -> Infallible {
     loop {
-        let Err(error) = webhook.serve(bus).await;
+        let Err(error) = post_until_reloaded(&mut replica).await else { continue };
         tracing::warn!("the webhook cannot read the journal: {error:#}");
         tokio::time::sleep(Duration::from_secs(5)).await;
+    }
+}
+
+async fn post_until_reloaded(replica: &mut Replica) -> Result<()> {
+    match Webhook::new(replica)? {
+        Some(webhook) => webhook.serve(replica).await,
+        None => {
+            replica.reloaded().await;
+            Ok(())
+        }
     }
 }
 

@@ -22,8 +22,8 @@ pub struct Accountant {
     replica: Replica,
     ledger: Ledger,
     meters: Meters,
-    /// The latest with measurements, of the clusters that are this replica's.
-    jobs: HashMap<Target, Snapshot>,
+    /// The latest with measurements, by cluster and name, of the clusters that are this replica's.
+    jobs: HashMap<String, HashMap<String, Snapshot>>,
 }
 
 impl Accountant {
@@ -31,7 +31,7 @@ impl Accountant {
         Ok(Self {
             replica: replica.clone(),
             ledger: Ledger::open(replica)?,
-            meters: Meters::new(&replica.config.energy)?,
+            meters: Meters::new(&replica.config().energy)?,
             jobs: HashMap::new(),
         })
     }
@@ -40,7 +40,8 @@ impl Accountant {
         if let Some(snapshot) = news.decode::<Snapshot>().map(|it| it.body)
             && matches!(&snapshot.metrics, Metrics::Measured(it) if it.describes(&snapshot.job))
         {
-            self.jobs.insert(snapshot.target.clone(), snapshot);
+            let Target { cluster, name } = snapshot.target.clone();
+            self.jobs.entry(cluster).or_default().insert(name, snapshot);
         }
     }
 
@@ -49,17 +50,11 @@ impl Accountant {
         let Some(nodes) = nodes.filter(|it| is_timely(it.at, it.period, Time::now())) else {
             return Ok(());
         };
-        let settings = &self.replica.config.energy;
+        let settings = &self.replica.config().energy;
         let metered = self.meters.read(settings, &nodes).await;
-        let is_recent = |it: &&Snapshot| {
-            it.target.cluster == nodes.cluster && nodes.at - it.at < STANDS_FOR + it.period
-        };
-        let powers = of_nodes(
-            settings,
-            &nodes,
-            &Vec::from_iter(self.jobs.values().filter(is_recent)),
-            &metered,
-        );
+        let is_recent = |it: &&Snapshot| nodes.at - it.at < STANDS_FOR + it.period;
+        let jobs = self.jobs.get(&nodes.cluster).into_iter().flat_map(HashMap::values);
+        let powers = of_nodes(settings, &nodes, &Vec::from_iter(jobs.filter(is_recent)), &metered);
         self.book(news.key(), &nodes.cluster, (nodes.at, nodes.period), powers).await
     }
 
@@ -95,12 +90,24 @@ impl Accountant {
         let Some(query) = question.decode::<EnergyQuery>().map(|it| it.body) else { return Ok(()) };
         let mut report = Report::new(&query);
         self.ledger.visit(query.from..query.to, report.detail(), |page| report.add(&page)).await?;
-        self.replica.bus.reply(question, &report.finish(&self.replica.config.energy)).await
+        self.replica.bus.reply(question, &report.finish(&self.replica.config().energy)).await
+    }
+
+    pub fn follow_settings(&mut self) -> Result<()> {
+        self.meters.follow(&self.replica.config().energy)
+    }
+
+    pub async fn close(mut self) {
+        self.ledger.close_pages(Time::now() + STANDS_FOR).await;
     }
 
     pub async fn tidy(&mut self) -> Result<()> {
         let now = Time::now();
-        self.jobs.retain(|_, it| now - it.at < STANDS_FOR + it.period);
+        self.jobs.retain(|_, jobs| {
+            jobs.retain(|_, it| now - it.at < STANDS_FOR + it.period);
+            !jobs.is_empty()
+        });
+        self.ledger.close_pages(now - STANDS_FOR).await;
         self.meters.forget_old(now);
         self.ledger.tidy().await
     }

@@ -1,18 +1,47 @@
 //! The ledger. A page is written to the bus by compare-and-swap, which is what rules out doubles.
 //! Each replica copies every page to its sled, and reports from there.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
 use anyhow::{Context, Result};
+use futures::StreamExt;
 use proto_schemas::{LedgerPage, Seconds, Time};
 use service_kit::bus::Bus;
 use service_kit::{Replica, Store};
 
 use crate::{Powers, Resolution, book};
 
+/// A finished page is written at once. Open ones share 20 writes a second, since NATS syncs each.
+const SPACING_PER_PAGE: Seconds = Seconds(0.05);
+/// Well within the silence that the next booking covers, if this replica dies.
+const LONGEST_SPACING: Seconds = Seconds(150.0);
+const WRITES_AT_ONCE: usize = 32;
+
 pub struct Ledger {
     bus: Bus,
     store: Store,
+    /// The page that each account is being booked into.
+    open: HashMap<(String, Resolution), OpenPage>,
+}
+
+struct OpenPage {
+    page: LedgerPage,
+    /// Of the bus's copy, and how far that is booked.
+    revision: u64,
+    written_to: Time,
+}
+
+impl OpenPage {
+    async fn write(&mut self, bus: &Bus, resolution: Resolution) -> Result<()> {
+        if self.written_to < self.page.booked_to {
+            let key = format!("{}.{}", self.page.account, self.page.start.millis());
+            let swapped = bus.swap(resolution.bucket(), &key, &self.page, self.revision).await?;
+            self.revision = swapped.context("another replica has booked this window")?;
+            self.written_to = self.page.booked_to;
+        }
+        Ok(())
+    }
 }
 
 impl Resolution {
@@ -26,7 +55,8 @@ impl Ledger {
     pub fn open(replica: &Replica) -> Result<Self> {
         Ok(Self {
             bus: replica.bus.clone(),
-            store: Store::open(&replica.config.data_dir, replica.service)?,
+            store: Store::open(&replica.config().data_dir, replica.service)?,
+            open: HashMap::new(),
         })
     }
 
@@ -38,26 +68,60 @@ impl Ledger {
         period: Seconds,
         powers: &Powers,
     ) -> Result<()> {
+        let spacing = (SPACING_PER_PAGE * self.open.len() as f64).min(LONGEST_SPACING);
         for resolution in Resolution::ALL {
-            let stored =
-                self.bus.get::<LedgerPage>(resolution.bucket(), &format!("{account}.*")).await?;
-            // A bus that has lost its store must not start the current page from nothing.
-            let current = format!("{}/{account}", resolution.key(resolution.start_of(at)));
-            let blank = || LedgerPage {
-                account: account.into(),
-                cluster: cluster.into(),
-                ..LedgerPage::default()
+            // After an error it stays removed, and is read from the bus again.
+            let key = (account.to_owned(), resolution);
+            let mut open = match self.open.remove(&key) {
+                Some(open) => open,
+                None => self.load(account, cluster, resolution, at).await?,
             };
-            let on_the_bus = stored.value.as_ref().map(|page| page.start);
-            let last = stored.value.or_else(|| self.store.get(&current)).unwrap_or_else(blank);
-            for page in book(&last, resolution, at, period, powers) {
-                let revision = if on_the_bus == Some(page.start) { stored.revision } else { 0 };
-                let key = format!("{account}.{}", page.start.millis());
-                let swapped = self.bus.swap(resolution.bucket(), &key, &page, revision).await?;
-                swapped.context("another replica has booked this window")?;
+            for page in book(&open.page, resolution, at, period, powers) {
+                if page.start != open.page.start {
+                    open.write(&self.bus, resolution).await?;
+                    open.revision = 0;
+                }
+                open.page = page;
             }
+            if at - open.written_to >= spacing || spacing < period {
+                open.write(&self.bus, resolution).await?;
+            }
+            self.open.insert(key, open);
         }
         Ok(())
+    }
+
+    async fn load(
+        &mut self,
+        account: &str,
+        cluster: &str,
+        resolution: Resolution,
+        at: Time,
+    ) -> Result<OpenPage> {
+        let stored =
+            self.bus.get::<LedgerPage>(resolution.bucket(), &format!("{account}.*")).await?;
+        // A bus that has lost its store must not start the current page from nothing.
+        let current = format!("{}/{account}", resolution.key(resolution.start_of(at)));
+        let blank = || LedgerPage {
+            account: account.into(),
+            cluster: cluster.into(),
+            ..LedgerPage::default()
+        };
+        let page = stored.value.or_else(|| self.store.get(&current)).unwrap_or_else(blank);
+        Ok(OpenPage { written_to: page.booked_to, page, revision: stored.revision })
+    }
+
+    /// Writes and lets go of the pages that were last booked before a moment.
+    pub async fn close_pages(&mut self, before: Time) {
+        let closing = self.open.extract_if(|_, open| open.page.booked_to < before);
+        let close = |((_, resolution), mut open): ((String, Resolution), OpenPage)| {
+            let bus = self.bus.clone();
+            // The account's next owner books what this fails to write.
+            async move { drop(open.write(&bus, resolution).await) }
+        };
+        futures::stream::iter(Vec::from_iter(closing))
+            .for_each_concurrent(WRITES_AT_ONCE, close)
+            .await;
     }
 
     /// Visits the pages of a period. Each is no longer than `detail`, if such pages are kept.

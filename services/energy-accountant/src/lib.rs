@@ -21,7 +21,8 @@ use service_kit::{Replica, Share};
 
 pub const NAME: &str = "energy-accountant";
 
-pub async fn run(replica: Replica) -> Result<()> {
+pub async fn run(mut replica: Replica) -> Result<()> {
+    let shutdown = replica.shutdown.clone();
     let mut accountant = Accountant::open(&replica)?;
     let mut jobs = Share::by_cluster::<Snapshot>(&replica).await?;
     let mut nodes = Share::of::<NodeSnapshot>(&replica).await?;
@@ -30,7 +31,8 @@ pub async fn run(replica: Replica) -> Result<()> {
     let mut tidy = tokio::time::interval(Duration::from_secs(60));
     loop {
         let result = tokio::select! {
-            () = replica.shutdown.cancelled() => return Ok(()),
+            () = shutdown.cancelled() => break,
+            () = replica.reloaded() => accountant.follow_settings(),
             _ = tidy.tick() => accountant.tidy().await,
             news = jobs.next() => { accountant.note_job(&news?); Ok(()) }
             news = nodes.next() => accountant.book_nodes(&news?).await,
@@ -41,4 +43,6 @@ pub async fn run(replica: Replica) -> Result<()> {
             tracing::warn!("the ledger is behind: {error:#}");
         }
     }
+    accountant.close().await;
+    Ok(())
 }

@@ -47,6 +47,12 @@ impl Meters {
         Ok(Self { http: http.build()?, last: HashMap::new() })
     }
 
+    /// Reloaded settings may name the first meter that needs the system's roots.
+    pub fn follow(&mut self, settings: &Energy) -> Result<()> {
+        self.http = Self::new(settings)?.http;
+        Ok(())
+    }
+
     /// By host. A host is missing until its meter has given two readings in a row, with no reset between.
     pub async fn read(
         &mut self,

@@ -5,7 +5,7 @@ use std::ops::Range;
 use proto_schemas::{Seconds, Time};
 use service_kit::bus::Bucket;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Resolution {
     Minute,
     Hour,

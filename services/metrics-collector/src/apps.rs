@@ -75,7 +75,7 @@ impl Apps {
         let shortest =
             (Seconds(app.batches.interval_ms as f64 / 1000.0) * BATCHES_PER_WINDOW).max(ROUND);
         let period =
-            cadence::period(self.replica.config.policy(&target).lag_objective, shortest, false);
+            cadence::period(self.replica.config().policy(&target).lag_objective, shortest, false);
         let before = self.previous.get(&app.id);
         let since =
             before.map(|before| Seconds(app.up_ms.saturating_sub(before.up_ms) as f64 / 1000.0));

@@ -6,6 +6,8 @@ use proto_schemas::Seconds;
 const POLLS_PER_OBJECTIVE: f64 = 6.0;
 /// Keeps the first advice within a minute.
 const SLOWEST: Seconds = Seconds(20.0);
+/// What a stock cluster and the default objective give.
+pub const USUAL: Seconds = Seconds(10.0);
 const FASTEST: Seconds = Seconds(0.5);
 /// A new routing costs no restart, so a hot key is worth finding at once, whatever the objective.
 const WITH_ROUTERS: Seconds = Seconds(2.0);
@@ -30,6 +32,16 @@ pub fn gap(period: Seconds, jobs: usize) -> Seconds {
     (period * SPREAD_OVER / jobs.max(1) as f64).min(LONGEST_GAP)
 }
 
+/// The time between the first rounds of clusters that are added together. Each keeps its turn.
+pub fn gap_between_clusters(clusters: usize) -> Seconds {
+    (USUAL / clusters.max(1) as f64).min(LONGEST_GAP)
+}
+
+/// The period that results when rounds come at `pace`, and a job is not read while it is being read.
+pub fn achieved_period(planned: Seconds, pace: Seconds, reading_took: Seconds) -> Seconds {
+    planned.max(pace * (reading_took.0 / pace.0).ceil().max(1.0))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -40,6 +52,12 @@ mod tests {
         let periods =
             cases.map(|(objective, refresh)| period(Seconds(objective), Seconds(refresh), false));
         assert_eq!(periods, [1.0, 10.0, 10.0, 20.0].map(Seconds));
+    }
+
+    #[test]
+    fn a_reading_that_outlasts_a_round_waits_for_the_next() {
+        let achieved = |took| achieved_period(Seconds(10.0), Seconds(4.0), Seconds(took));
+        assert_eq!([0.1, 7.0, 13.0].map(achieved), [10.0, 10.0, 16.0].map(Seconds));
     }
 
     #[test]

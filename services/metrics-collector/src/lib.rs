@@ -5,45 +5,44 @@ mod backlog;
 mod brokers;
 mod cadence;
 mod inspect;
+mod job_reader;
 mod nodes;
 mod poller;
+mod pollers;
 mod topologies;
 
 use anyhow::{Context, Result, ensure};
 pub use cadence::needed_period;
 pub use inspect::inspect;
+use pollers::Pollers;
 use service_kit::Replica;
-use tokio::task::JoinSet;
+use service_kit::config::Config;
 
 pub const NAME: &str = "metrics-collector";
 
-pub async fn run(replica: Replica) -> Result<()> {
+/// Fails on settings with which a cluster could never be read.
+pub fn check(config: &Config) -> Result<()> {
     ensure!(
-        replica.config.spark || replica.config.names_a_cluster(),
+        config.spark || config.names_a_cluster(),
         "there is no cluster to watch. Name one with --flink URL, --kafka ADDR, --storm NAME, their variables or the file, or pass --spark"
     );
-    let mut pollers = JoinSet::new();
-    let mut kafka_clients = Vec::new();
-    for (name, settings) in &replica.config.kafka {
-        let client = kafka::Client::new(settings).with_context(|| format!("cluster {name}"))?;
-        kafka_clients.push(client.clone());
-        pollers.spawn(brokers::Brokers::new(replica.clone(), name, client).run());
+    for (name, cluster) in &config.clusters {
+        flink::Client::new(cluster).with_context(|| format!("cluster {name}"))?;
     }
-    let logs = backlog::Logs::new(kafka_clients);
-    for (name, cluster) in &replica.config.clusters {
-        let client = flink::Client::new(cluster).with_context(|| format!("cluster {name}"))?;
-        pollers.spawn(nodes::run(replica.clone(), name.clone(), client.clone()));
-        pollers
-            .spawn(poller::Poller::new(replica.clone(), name.clone(), client, logs.clone()).run());
+    for (name, cluster) in &config.kafka {
+        kafka::Client::new(cluster).with_context(|| format!("cluster {name}"))?;
     }
-    for name in replica.config.storm.keys() {
-        pollers.spawn(topologies::Topologies::new(replica.clone(), name).run());
-    }
-    if replica.config.spark {
-        pollers.spawn(apps::Apps::new(replica.clone()).run());
-    }
-    tokio::select! {
-        () = replica.shutdown.cancelled() => Ok(()),
-        Some(ended) = pollers.join_next() => Ok(ended?),
+    Ok(())
+}
+
+pub async fn run(mut replica: Replica) -> Result<()> {
+    let (mut pollers, shutdown) = (Pollers::new(&replica), replica.shutdown.clone());
+    loop {
+        pollers.follow(&replica.config()).await;
+        tokio::select! {
+            () = shutdown.cancelled() => return Ok(()),
+            () = replica.reloaded() => {}
+            panic = pollers.panicked() => return Err(panic.into()),
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use proto_schemas::{
     ClusterSnapshot, Listing, Seconds, Slots, Snapshot, Target, Time, cluster_key,
 };
@@ -70,9 +70,10 @@ impl Topologies {
     }
 
     async fn round(&mut self) -> Result<()> {
-        let (Replica { bus, config, .. }, cluster) = (&self.replica, self.snapshot.cluster.clone());
-        let (reading, window) =
-            (Reading::take(bus, &cluster).await?, config.storm[&cluster].window);
+        let (bus, config) = (&self.replica.bus, self.replica.config());
+        let cluster = self.snapshot.cluster.clone();
+        let window = config.storm.get(&cluster).context("it is no longer in the settings")?.window;
+        let reading = Reading::take(bus, &cluster).await?;
         let target = |it: &Topology| Target::new(&cluster, it.name());
         let objectives = reading.topologies().map(|it| config.policy(&target(&it)).lag_objective);
         let objective = objectives.fold(config.defaults.lag_objective, Seconds::min);

@@ -39,7 +39,8 @@ async fn handle(replica: &Replica, memory: &mut Memory<Watches>, news: &Diagnosi
             .insert(split.edge.clone(), replica.bus.survey(&news.job.run.id, &split.edge).await?);
     }
     let watches = memory.recall(&news.target.key()).await;
-    let Some(verdict) = answer(replica.config.policy(&news.target), news, &surveys, watches) else {
+    let Some(verdict) = answer(replica.config().policy(&news.target), news, &surveys, watches)
+    else {
         return Ok(());
     };
     for advice in &verdict.operators {

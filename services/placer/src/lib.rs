@@ -44,11 +44,11 @@ async fn handle(replica: &Replica, snapshot: &NodeSnapshot, learned: &mut Learne
         "a snapshot of {} came twice or late",
         snapshot.at
     );
-    let has_work = replica.config.pools.contains_key(&snapshot.cluster)
-        || replica.config.storm.contains_key(&snapshot.cluster);
+    let has_work = replica.config().pools.contains_key(&snapshot.cluster)
+        || replica.config().storm.contains_key(&snapshot.cluster);
     let records =
         if has_work { replica.bus.values::<Record>(Bucket::Records).await? } else { Vec::new() };
-    for verdict in review(&replica.config, snapshot, &records, learned) {
+    for verdict in review(&replica.config(), snapshot, &records, learned) {
         match &verdict.advice {
             PlaceAdvice::Rearrange(it) => note([KeyValue::new("proposal", it.to_string())]),
             PlaceAdvice::Shift(it) => note([KeyValue::new("proposal", it.to_string())]),

@@ -29,7 +29,8 @@ pub async fn run(replica: Replica) -> Result<()> {
 }
 
 async fn handle(replica: &Replica, diagnosis: &Diagnosis, sources: &mut Sources) -> Result<()> {
-    let policy = replica.config.policy(&diagnosis.target);
+    let config = replica.config();
+    let policy = config.policy(&diagnosis.target);
     let forecast = sources.forecast(policy, diagnosis);
     if let Some(forecast) = &forecast {
         replica.bus.publish(forecast).await?;

@@ -110,10 +110,13 @@ async fn act(
     let writes = desk.drive(engine);
     world.commit(&mut desk.record).await?;
     for write in writes {
-        if let Err(error) = world.write(&engine.run_id, &write).await? {
+        let written = world.write(&engine.run_id, &write).await?;
+        desk.now = world.now();
+        if let Err(error) = written {
             desk.write_failed(write, error);
             break;
         }
+        desk.write_succeeded();
     }
     Ok(())
 }

@@ -34,9 +34,13 @@ pub async fn relocate(desk: &mut Desk, world: &mut RealWorld) -> Result<()> {
     world.commit(&mut desk.record).await?;
     let Some((client, id, write)) = writing else { return Ok(()) };
     world.ensure_owner()?;
-    if let Err(error) = client.write(id, &write).await {
-        tracing::warn!("a write to the broker failed: {error:?}");
-        desk.broker_write_failed(error);
+    match client.write(id, &write).await {
+        Ok(()) => desk.write_succeeded(),
+        Err(error) => {
+            tracing::warn!("a write to the broker failed: {error:?}");
+            desk.now = Time::now();
+            desk.broker_write_failed(error);
+        }
     }
     world.commit(&mut desk.record).await
 }
@@ -82,7 +86,8 @@ pub async fn shift(
     desk: &mut Desk,
     world: &mut RealWorld,
 ) -> Result<()> {
-    let Some(pool) = replica.config.pools.get(cluster) else {
+    let config = replica.config();
+    let Some(pool) = config.pools.get(cluster) else {
         desk.close(Reason::ConfigurationChanged);
         return world.commit(&mut desk.record).await;
     };
@@ -109,8 +114,9 @@ pub async fn shift(
         None => Ok(()),
         Some(PoolWrite::Checkpoint(runs)) => {
             for run_id in runs {
-                // The job's own next checkpoint does the same, later.
-                let _ = world.write(&run_id, &crate::Write::Checkpoint).await?;
+                if let Err(error) = world.write(&run_id, &crate::Write::Checkpoint).await? {
+                    desk.write_failed(crate::Write::Checkpoint, error);
+                }
             }
             Ok(())
         }
@@ -146,7 +152,9 @@ async fn read_floor(
     stage: Option<Stage>,
 ) -> Result<Floor> {
     let nodes: NodeSnapshot = match engine {
-        Some(Engine::Flink(client)) => client.nodes(cluster, Seconds::ZERO).await?,
+        Some(Engine::Flink(client)) => {
+            client.nodes(cluster, Seconds::ZERO, client.jobs().await?).await?
+        }
         _ => Reading::take(&replica.bus, cluster).await?.nodes(cluster, Seconds::ZERO, None, &[]),
     };
     let tenants: Vec<_> = match stage {
@@ -176,11 +184,11 @@ async fn read_flink_job(
     let target = Target::new(cluster, &tenant.name);
     let key = target.key();
     let record = replica.bus.get::<Record>(Bucket::Records, &key).await?.value.unwrap_or_default();
-    let mut desk = Desk::new(record, replica.config.policy(&target).clone(), "", Time::now());
+    let mut desk = Desk::new(record, replica.config().policy(&target).clone(), "", Time::now());
     if let Some(diagnosis) = replica.bus.latest::<Diagnosis>(&key).await? {
         desk.diagnosed(diagnosis);
     }
-    let objection = desk.objection(client.restarts_without_limit(&tenant.run_id).await?);
+    let objection = desk.objection(client.restart_limit(&tenant.run_id).await?);
     // Flink does not tell the deployment of a job on its default scheduler, which has objected above.
     let deployment = match client.deployment(&tenant.run_id).await {
         Err(_) if matches!(objection, Some(Wait::Obstacle { .. })) => None,

@@ -20,7 +20,16 @@ pub enum Write {
 pub enum WriteError {
     Refused(String),
     /// It may or may not have taken effect.
-    Unanswered,
+    Failed {
+        error: String,
+        retry_after: Option<Seconds>,
+    },
+}
+
+impl WriteError {
+    pub fn failed(error: impl std::fmt::Display) -> Self {
+        Self::Failed { error: format!("{error:#}"), retry_after: None }
+    }
 }
 
 impl Desk {
@@ -29,7 +38,7 @@ impl Desk {
         let Some(change) = self.record.open.clone() else { return };
         let restarting = (!engine.steady && !is_undoing(&change))
             .then(|| Wait::Unsettled { gap: Gap::NotRunning { state: "restarting".into() } });
-        self.record.waiting = danger(engine).or(restarting);
+        self.record.waiting = danger(engine).or(restarting).or(self.backing_off());
         if self.record.waiting.is_some() {
             return;
         }
@@ -85,8 +94,11 @@ impl Desk {
             return Vec::new();
         }
         if self.now > self.deadline(attempt.began) {
-            let waited = self.now - attempt.began;
-            return self.give_up(engine, &attempt, Reason::NotDelivered { waited });
+            let reason = match self.record.backoff.clone() {
+                Some(backoff) => Reason::EngineRefused { error: backoff.error },
+                None => Reason::NotDelivered { waited: self.now - attempt.began },
+            };
+            return self.give_up(engine, &attempt, reason);
         }
         // Flink 2 goes ahead with a request that it holds once two checkpoints have failed.
         let resizes = engine.running != attempt.goal;
@@ -95,7 +107,8 @@ impl Desk {
         }
         let in_the_way = danger(engine)
             .filter(|_| resizes)
-            .or((self.policy.mode == Mode::Advise).then_some(Wait::AdviseMode));
+            .or((self.policy.mode == Mode::Advise).then_some(Wait::AdviseMode))
+            .or(self.backing_off());
         let mut writes = Vec::new();
         if in_the_way.is_none() {
             let checkpoint_first =
@@ -175,9 +188,14 @@ impl Desk {
             (Write::Resize(_), WriteError::Refused(error)) => {
                 self.close(Reason::EngineRefused { error })
             }
-            (Write::Resize(sizes), WriteError::Unanswered) => self.expect_stray(sizes),
+            (write, WriteError::Failed { error, retry_after }) => {
+                if let Write::Resize(sizes) = write {
+                    self.expect_stray(sizes);
+                }
+                self.back_off(error, retry_after);
+            }
             // The job's own next checkpoint does the same, later.
-            (Write::Checkpoint, _) => {}
+            (Write::Checkpoint, WriteError::Refused(_)) => {}
         }
     }
 

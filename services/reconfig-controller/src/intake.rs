@@ -86,6 +86,7 @@ impl Desk {
 
     /// Drops whatever has run out.
     pub(crate) fn pass_time(&mut self) {
+        self.forget_old_failures();
         let (now, record) = (self.now, &mut self.record);
         record.pause = record.pause_at(now);
         record.standing_back_until.take_if(|until| *until <= now);

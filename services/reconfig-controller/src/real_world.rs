@@ -1,13 +1,16 @@
 //! The real [`World`]: a target's record and reservation in NATS, and its engine.
 
+use std::sync::{Arc, Weak};
+
 use anyhow::{Context, Result, ensure};
 use proto_schemas::wire::{ALL, key_or_all};
 use proto_schemas::{
     Deployment, JournalEntry, KeyRouting, Pause, Rebalance, RebalanceReply, Record, Reservations,
-    RouterReport, Target, Time, Wait, cluster_key, printable,
+    RouterReport, Seconds, Target, Time, Wait, cluster_key, printable,
 };
 use service_kit::Replica;
 use service_kit::bus::Bucket;
+use service_kit::config::Config;
 
 use crate::report::report;
 use crate::slots::{self, Claim};
@@ -23,11 +26,22 @@ pub enum Engine {
     Storm,
 }
 
+impl Engine {
+    pub fn of(config: &Config, name: &str) -> Result<Option<Self>> {
+        let flink = config.clusters.get(name).map(|it| flink::Client::new(it).map(Self::Flink));
+        let kafka = config.kafka.get(name).map(|it| kafka::Client::new(it).map(Self::Kafka));
+        let storm = config.storm.get(name).map(|_| Ok(Self::Storm));
+        flink.or(kafka).or(storm).transpose().with_context(|| format!("cluster {name}"))
+    }
+}
+
 pub struct RealWorld {
     replica: Replica,
     key: String,
     target: Option<Target>,
     pub engine: Option<Engine>,
+    /// The settings that `engine` was made from.
+    engine_of: Weak<Config>,
     /// The record as it is stored, and its revision.
     stored: (Record, u64),
     may_hold_slots: bool,
@@ -36,11 +50,7 @@ pub struct RealWorld {
 }
 
 impl RealWorld {
-    pub async fn load(
-        replica: &Replica,
-        target: Option<Target>,
-        engine: Option<Engine>,
-    ) -> Result<(Self, Record)> {
+    pub async fn load(replica: &Replica, target: Option<Target>) -> Result<(Self, Record)> {
         let key = key_or_all(target.as_ref());
         let stored = replica.bus.get::<Record>(Bucket::Records, &key).await?;
         let record = match stored.value {
@@ -62,13 +72,28 @@ impl RealWorld {
                 replica: replica.clone(),
                 key,
                 target,
-                engine,
+                engine: None,
+                engine_of: Weak::new(),
                 stored,
                 may_hold_slots,
                 reported,
             },
             record,
         ))
+    }
+
+    pub fn has_engine_of(&self, config: &Arc<Config>) -> bool {
+        self.engine_of.as_ptr() == Arc::as_ptr(config)
+    }
+
+    /// A file that the engine's settings name may have gone. Orders must still be obeyed, so that
+    /// leaves the engine as it was.
+    pub fn use_engine_of(&mut self, config: &Arc<Config>) {
+        let Some(target) = &self.target else { return };
+        match Engine::of(config, &target.cluster) {
+            Ok(engine) => (self.engine, self.engine_of) = (engine, Arc::downgrade(config)),
+            Err(error) => tracing::warn!("{error:#}"),
+        }
     }
 
     async fn store(&mut self, record: &Record) -> Result<()> {
@@ -80,7 +105,7 @@ impl RealWorld {
 
     /// An application is reached through the bus, and has its executors to itself.
     fn is_spark(&self) -> bool {
-        self.engine.is_none() && self.replica.config.spark
+        self.engine.is_none() && self.replica.config().spark
     }
 
     fn engine(&self) -> Result<&flink::Client, String> {
@@ -109,7 +134,8 @@ impl RealWorld {
 
     /// One that changes nothing yet.
     pub fn rebalance(&self, topology: &str) -> Rebalance {
-        let settings = self.storm().and_then(|cluster| self.replica.config.storm.get(cluster));
+        let config = self.replica.config();
+        let settings = self.storm().and_then(|cluster| config.storm.get(cluster));
         let drain_s = settings.cloned().unwrap_or_default().drain.0.ceil() as u32;
         Rebalance {
             topology: topology.into(),
@@ -131,7 +157,7 @@ impl RealWorld {
                 Err(error) => format!("{error:#}"),
             };
         tracing::warn!("a write to the engine failed: {error}");
-        Ok(Err(WriteError::Unanswered))
+        Ok(Err(WriteError::failed(error)))
     }
 
     /// Engines take no fencing token, so this is the last chance to stop a stale replica.
@@ -168,7 +194,7 @@ impl RealWorld {
     ) -> Result<Reservations, Wait> {
         let unreachable = |error| Wait::EngineUnreachable { error };
         let engine = self.engine().map_err(unreachable)?;
-        let cluster = &self.replica.config.clusters[&target.cluster];
+        let cluster = engine.cluster();
         slots::check_room(
             &all,
             &target.name,
@@ -259,7 +285,7 @@ impl World for RealWorld {
             let sent = self.replica.bus.resize_app(run_id, receivers).await;
             let unanswered = |error| {
                 tracing::warn!("a write to the engine failed: {error:#}");
-                WriteError::Unanswered
+                WriteError::failed(error)
             };
             return Ok(sent.map_err(unanswered));
         }
@@ -278,7 +304,8 @@ impl World for RealWorld {
             if error.is_refusal() {
                 WriteError::Refused(error.to_string())
             } else {
-                WriteError::Unanswered
+                let retry_after = error.retry_after().map(|it| Seconds(it.as_secs_f64()));
+                WriteError::Failed { error: error.to_string(), retry_after }
             }
         }))
     }

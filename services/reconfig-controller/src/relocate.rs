@@ -25,10 +25,8 @@ impl Desk {
         self.pass_time();
         let change = self.record.open.clone()?;
         let relocation = change.relocation.as_ref()?;
-        let wait = match change.stage.is_pending() {
-            true => self.hindrance_to_moves(&change),
-            false => (self.policy.mode == Mode::Advise).then_some(Wait::AdviseMode),
-        };
+        let hindrance = change.stage.is_pending().then(|| self.hindrance_to_moves(&change));
+        let wait = hindrance.flatten().or(self.backing_off());
         if wait.is_some() {
             self.record.waiting = wait;
             return None;
@@ -74,7 +72,7 @@ impl Desk {
                 self.enter(Stage::RollingBack, Some(Reason::EngineRefused { error }));
             }
             WriteError::Refused(error) | WriteError::Unanswered(error) => {
-                self.record.waiting = Some(Wait::EngineUnreachable { error });
+                self.back_off(error, None)
             }
         }
     }
@@ -114,9 +112,9 @@ impl Desk {
         if overridden {
             self.record.standing_back_until = Some(self.now + self.policy.stand_back);
         }
-        if let Some(by) =
-            self.pause_or_freeze().or(overridden.then(|| unsafe_for(Hazard::ThrottleChanged)))
-        {
+        let advised = (self.policy.mode == Mode::Advise).then_some(Wait::AdviseMode);
+        let overridden = overridden.then(|| unsafe_for(Hazard::ThrottleChanged));
+        if let Some(by) = advised.or(self.pause_or_freeze()).or(overridden) {
             self.enter(Stage::Verifying, Some(Reason::CutShort { by }));
             return None;
         }

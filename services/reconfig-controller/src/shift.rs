@@ -1,6 +1,7 @@
 //! Starting and releasing the nodes of a pool. To the jobs on it, a released node has failed, so each
 //! must be able to restart, and takes a checkpoint first.
 
+use flink::RestartLimit;
 use proto_schemas::{
     Asked, Deployment, Engine, Gap, NodeSnapshot, Obstacle, Reason, Rescale, Seconds, Shift, Stage,
     Wait,
@@ -48,7 +49,7 @@ pub enum PoolWrite {
 
 impl Desk {
     /// What this job has against being restarted for the sake of a node.
-    pub fn objection(&mut self, restarts_without_limit: bool) -> Option<Wait> {
+    pub fn objection(&mut self, restarts: RestartLimit) -> Option<Wait> {
         self.pass_time();
         let Some(diagnosis) = self.fresh_diagnosis() else {
             return Some(Wait::Unsettled { gap: Gap::Stale });
@@ -65,10 +66,16 @@ impl Desk {
             _ if self.record.open.is_some() => unsettled("it has a change of its own"),
             _ => None,
         };
+        let may_give_up = match restarts {
+            RestartLimit::Limited => Some(Obstacle::LimitedRestarts),
+            RestartLimit::Unknown if !self.policy.restarts_without_limit => {
+                Some(Obstacle::UnknownRestartStrategy)
+            }
+            RestartLimit::Unknown | RestartLimit::Unlimited => None,
+        };
         let record = &self.record;
         self.forbids(&Rescale::default(), true)
-            .or((!restarts_without_limit)
-                .then_some(Wait::Obstacle { obstacle: Obstacle::LimitedRestarts }))
+            .or(may_give_up.map(|obstacle| Wait::Obstacle { obstacle }))
             .or(record.pause.map(|pause| Wait::Paused { until: pause.until }))
             .or(record.standing_back_until.map(|until| Wait::StandingBack { until }))
             .or(unready)
@@ -196,8 +203,10 @@ impl Desk {
             .filter(|it| it.checkpoint.is_none_or(|last| last.age > self.now - began))
             .collect();
         if !unsaved.is_empty() {
+            self.record.waiting = self.backing_off();
             let idle = unsaved.into_iter().filter(|it| !it.checkpointing);
-            return Some(PoolWrite::Checkpoint(idle.map(|it| it.run_id.clone()).collect()));
+            let write = PoolWrite::Checkpoint(idle.map(|it| it.run_id.clone()).collect());
+            return self.record.waiting.is_none().then_some(write);
         }
         let jobs: Vec<_> = floor.occupants.iter().map(|it| it.name.clone()).collect();
         self.record.open.as_mut()?.shift.as_mut()?.jobs.clone_from(&jobs);

@@ -8,13 +8,14 @@ use proto_schemas::{
 };
 use service_kit::Replica;
 use service_kit::bus::Delivery;
+use service_kit::config::{Config, Policy};
 use service_kit::step;
 use service_kit::telemetry::current_trace;
 use tokio::sync::mpsc;
 use tracing::Instrument;
 
 use crate::intake::FORGOTTEN_AFTER;
-use crate::real_world::{Engine, RealWorld};
+use crate::real_world::RealWorld;
 use crate::report::logging_for;
 use crate::{Desk, World, advance, advance_moves};
 
@@ -43,12 +44,7 @@ impl Input {
 /// An input, and the `traceparent` that it came with.
 pub type Traced = (Input, Option<String>);
 
-pub async fn work(
-    replica: Replica,
-    target: Option<Target>,
-    engine: Option<Engine>,
-    mut inbox: mpsc::Receiver<Traced>,
-) {
+pub async fn work(replica: Replica, target: Option<Target>, mut inbox: mpsc::Receiver<Traced>) {
     let key = key_or_all(target.as_ref());
     let job = target.as_ref().map_or("all jobs".into(), ToString::to_string);
     let mut loaded: Option<(Desk, RealWorld)> = None;
@@ -75,8 +71,13 @@ pub async fn work(
         let step = async {
             let (mut desk, mut world) = match loaded.take() {
                 Some(loaded) => loaded,
-                None => load(&replica, target.clone(), engine.clone()).await?,
+                None => load(&replica, target.clone()).await?,
             };
+            let config = replica.config();
+            if let Some(target) = target.as_ref().filter(|_| !world.has_engine_of(&config)) {
+                desk.policy = policy_of(&config, target);
+                world.use_engine_of(&config);
+            }
             handle(&replica, &mut desk, &mut world, input).await?;
             anyhow::Ok((desk, world))
         };
@@ -89,17 +90,10 @@ pub async fn work(
     }
 }
 
-async fn load(
-    replica: &Replica,
-    target: Option<Target>,
-    engine: Option<Engine>,
-) -> Result<(Desk, RealWorld)> {
-    let mut policy = target
-        .as_ref()
-        .map_or(&replica.config.defaults, |target| replica.config.policy(target))
-        .clone();
-    policy.mode = target.as_ref().map_or(policy.mode, |target| replica.config.mode(target));
-    let (world, record) = RealWorld::load(replica, target, engine).await?;
+async fn load(replica: &Replica, target: Option<Target>) -> Result<(Desk, RealWorld)> {
+    let config = replica.config();
+    let policy = target.as_ref().map_or(config.defaults.clone(), |it| policy_of(&config, it));
+    let (world, record) = RealWorld::load(replica, target).await?;
     // This only saves waiting for the next one.
     let diagnosis = replica
         .bus
@@ -109,6 +103,10 @@ async fn load(
     let mut desk = Desk::new(record, policy, replica.membership.id(), Time::now());
     diagnosis.into_iter().for_each(|diagnosis| desk.diagnosed(diagnosis));
     Ok((desk, world))
+}
+
+fn policy_of(config: &Config, target: &Target) -> Policy {
+    Policy { mode: config.mode(target), ..config.policy(target).clone() }
 }
 
 async fn handle(
@@ -159,7 +157,7 @@ async fn handle(
 
 /// Without an energy-accountant, changes go on and say nothing of power.
 async fn read_draw(replica: &Replica, target: &Target) -> Option<Draw> {
-    let is_broker = replica.config.kafka.contains_key(&target.cluster);
+    let is_broker = replica.config().kafka.contains_key(&target.cluster);
     let account = if is_broker { target.key() } else { cluster_key(&target.cluster) };
     replica.bus.latest(&account).await.unwrap_or_default()
 }
@@ -187,6 +185,9 @@ fn patience(desk: &Desk) -> Seconds {
         _ if with_routers => Seconds(0.5),
         (Some(attempt), None) => {
             ((desk.now - attempt.began) / 10.0).max(Seconds(0.2)).min(Seconds(2.0))
+        }
+        (_, Some(Wait::WriteFailed { retry_at, .. })) => {
+            (*retry_at - desk.now).max(Seconds(0.2)).min(Seconds(10.0))
         }
         (Some(_), _) | (_, Some(Wait::Cooldown | Wait::ClusterBusy { .. })) => Seconds(1.0),
         _ => Seconds(30.0),

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use proto_schemas::wire::key_or_all;
 use proto_schemas::{
     Command, Diagnosis, PlaceVerdict, Record, SkewVerdict, Target, TierVerdict, Verdict,
@@ -13,14 +13,12 @@ use service_kit::bus::{Bookmark, Bucket, Delivery};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
-use crate::real_world::Engine;
 use crate::worker::{Input, Traced, work};
 
 const INBOX: usize = 32;
 
 pub struct Workers {
     replica: Replica,
-    engines: HashMap<String, Engine>,
     inboxes: HashMap<Option<Target>, mpsc::Sender<Traced>>,
     tasks: JoinSet<()>,
     /// The targets of any replica whose records have work to do, as of `swept_to`.
@@ -29,25 +27,14 @@ pub struct Workers {
 }
 
 impl Workers {
-    pub fn new(replica: &Replica) -> Result<Self> {
-        let mut engines = HashMap::new();
-        for (name, cluster) in &replica.config.clusters {
-            let client = flink::Client::new(cluster).with_context(|| format!("cluster {name}"))?;
-            engines.insert(name.clone(), Engine::Flink(client));
-        }
-        for (name, cluster) in &replica.config.kafka {
-            let client = kafka::Client::new(cluster).with_context(|| format!("cluster {name}"))?;
-            engines.insert(name.clone(), Engine::Kafka(client));
-        }
-        engines.extend(replica.config.storm.keys().map(|name| (name.clone(), Engine::Storm)));
-        Ok(Self {
+    pub fn new(replica: &Replica) -> Self {
+        Self {
             replica: replica.clone(),
-            engines,
             inboxes: HashMap::new(),
             tasks: JoinSet::new(),
             unfinished: HashSet::new(),
             swept_to: Bookmark::default(),
-        })
+        }
     }
 
     pub fn deliver(&mut self, news: Delivery) {
@@ -73,9 +60,7 @@ impl Workers {
     fn send(&mut self, target: Option<Target>, input: Input, trace: Option<String>) {
         if self.inboxes.get(&target).is_none_or(mpsc::Sender::is_closed) {
             let (sender, inbox) = mpsc::channel(INBOX);
-            let engine =
-                target.as_ref().and_then(|target| self.engines.get(&target.cluster)).cloned();
-            self.tasks.spawn(work(self.replica.clone(), target.clone(), engine, inbox));
+            self.tasks.spawn(work(self.replica.clone(), target.clone(), inbox));
             self.inboxes.insert(target.clone(), sender);
         }
         let _ = self.inboxes[&target].try_send((input, trace));
@@ -86,7 +71,7 @@ impl Workers {
         self.inboxes.retain(|_, inbox| !inbox.is_closed());
         while self.tasks.try_join_next().is_some() {}
         let note = |record: Record| {
-            if record.open.is_some() || !record.outbox.is_empty() {
+            if record.gone_since.is_none() && record.open.is_some() || !record.outbox.is_empty() {
                 self.unfinished.insert(record.target);
             } else {
                 self.unfinished.remove(&record.target);

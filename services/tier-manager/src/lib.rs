@@ -39,7 +39,8 @@ async fn handle(
     memory: &mut Memory<Learned>,
     news: &BrokerSnapshot,
 ) -> Result<()> {
-    let settings = replica.config.kafka.get(&news.target.cluster);
+    let config = replica.config();
+    let settings = config.kafka.get(&news.target.cluster);
     let settings = settings.context("its cluster is not in the tier-manager's configuration")?;
     ensure!(
         is_timely(news.at, news.period, Time::now()),

@@ -86,6 +86,7 @@ pub fn review(
         on_ssd: share(served),
         copying: broker.copies.iter().take(100).map(|copy| copy.partition.clone()).collect(),
         proposal: (!proposal.moves.is_empty()).then_some(proposal),
+        throttle: broker.throttle.own,
     };
     Some(Review { verdict, replicas })
 }

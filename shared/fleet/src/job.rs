@@ -90,6 +90,15 @@ impl JobView {
         }
     }
 
+    /// The pace at which the job is measured, if its engine is slow.
+    pub fn slow_pace(&self) -> Option<String> {
+        let diagnosis = self.fresh()?;
+        Some(format!(
+            "Its JobManager takes {} to reply, so it is measured every {}.",
+            diagnosis.job.slow_replies?, diagnosis.period
+        ))
+    }
+
     /// How to make the planned rescale by hand. There is none for one that could harm the job.
     pub fn recipe(&self) -> Option<Recipe> {
         let (job, (rescale, ..)) = (&self.diagnosis.as_ref()?.job, self.plan()?);

@@ -4,15 +4,15 @@ mod broker;
 mod job;
 mod lookup;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 pub use broker::BrokerView;
 pub use job::{Health, JobView, Unreachable};
 pub use lookup::Unknown;
 use proto_schemas::{
-    ClusterSnapshot, Diagnosis, Draw, Forecast, Listing, Pause, PlaceAdvice, PlaceVerdict, Record,
-    SkewVerdict, Target, TierVerdict, Time, Verdict, cluster_key, is_stale,
+    ClusterSnapshot, Diagnosis, Draw, Forecast, Listing, Pause, PlaceAdvice, PlaceVerdict, Problem,
+    Record, SkewVerdict, Target, TierVerdict, Time, Verdict, cluster_key, is_stale,
 };
 use service_kit::Membership;
 use service_kit::bus::{Bucket, Bus};
@@ -41,6 +41,8 @@ pub struct Fleet {
     pub pause_of_all: Option<Pause>,
     /// The ids of each service's live replicas.
     pub replicas: BTreeMap<&'static str, Vec<String>>,
+    /// What is wrong with Tidegate itself.
+    pub problems: BTreeSet<Problem>,
     /// Those that are fresh, by account. Empty until [`Fleet::read_power`].
     draws: BTreeMap<String, Draw>,
     /// Targets that have a record and are not listed by any cluster now.
@@ -60,18 +62,29 @@ impl Fleet {
             .into_iter()
             .chain([CONSOLE])
             .map(async |service| anyhow::Ok((service, Membership::of(bus, service).await?)));
-        let (mut clusters, diagnoses, verdicts, skews, forecasts, tiers, places, records, replicas) =
-            futures::try_join!(
-                bus.kept::<ClusterSnapshot>("*"),
-                bus.kept::<Diagnosis>("*"),
-                bus.kept::<Verdict>("*"),
-                bus.kept::<SkewVerdict>("*"),
-                bus.kept::<Forecast>("*"),
-                bus.kept::<TierVerdict>("*"),
-                bus.kept::<PlaceVerdict>("*"),
-                bus.values::<Record>(Bucket::Records),
-                futures::future::try_join_all(members),
-            )?;
+        let (
+            mut clusters,
+            diagnoses,
+            verdicts,
+            skews,
+            forecasts,
+            tiers,
+            places,
+            records,
+            replicas,
+            problems,
+        ) = futures::try_join!(
+            bus.kept::<ClusterSnapshot>("*"),
+            bus.kept::<Diagnosis>("*"),
+            bus.kept::<Verdict>("*"),
+            bus.kept::<SkewVerdict>("*"),
+            bus.kept::<Forecast>("*"),
+            bus.kept::<TierVerdict>("*"),
+            bus.kept::<PlaceVerdict>("*"),
+            bus.values::<Record>(Bucket::Records),
+            futures::future::try_join_all(members),
+            Membership::problems(bus),
+        )?;
         let now = Time::now();
         let mut diagnoses = by(diagnoses, |it| it.target.clone());
         let mut verdicts = by(verdicts, |it| it.target.clone());
@@ -146,6 +159,7 @@ impl Fleet {
             nodes,
             pause_of_all: record_of(None).pause,
             replicas: replicas.into_iter().collect(),
+            problems,
             draws: BTreeMap::new(),
             departed: records.into_values().collect(),
         })
@@ -167,6 +181,11 @@ impl Fleet {
 
     pub fn absent_services(&self) -> impl Iterator<Item = &'static str> {
         SERVICES.into_iter().filter(|service| self.replicas.get(service).is_none_or(Vec::is_empty))
+    }
+
+    /// A sentence for each of Tidegate's own problems.
+    pub fn problem_lines(&self) -> Vec<String> {
+        self.problems.iter().map(ToString::to_string).collect()
     }
 
     pub fn error_of(&self, cluster: &str) -> Option<&str> {

@@ -30,6 +30,8 @@ pub struct Counters {
 pub struct SourceCounters {
     pub read: u64,
     pub backlog: Option<u64>,
+    /// Flink may have refreshed its metrics since the others were read, so these have their own.
+    pub clock: Option<f64>,
 }
 
 impl Counters {
@@ -80,6 +82,16 @@ impl Reading {
         let ages = || self.subtasks.iter().flatten().filter_map(age);
         (ages().reduce(Seconds::min).unwrap_or_default(), ages().fold(Seconds::ZERO, Seconds::max))
     }
+
+    /// How long before its vertex was read a source's own metrics were taken. It is below zero for
+    /// those of a later refresh.
+    pub fn age_of(&self, source: usize) -> Option<Seconds> {
+        let age = |it: &Counters| {
+            let (clock, own) = (it.clock()?, it.source?.clock?);
+            Some(Seconds(((it.running - clock).max(0.0) - (own - clock)) / 1000.0))
+        };
+        self.subtasks[source].iter().filter_map(age).reduce(Seconds::min)
+    }
 }
 
 /// `elapsed` is the wall-clock time between the readings.
@@ -104,7 +116,8 @@ pub fn window(
     };
     let mut spans: Vec<_> = pairs().filter_map(|(old, new)| span(old, new)).collect();
     spans.sort_by(|a, b| a.0.total_cmp(&b.0));
-    if spans.first().is_some_and(|shortest| *shortest < Seconds(0.05)) {
+    let of_sources = pairs().filter_map(|(old, new)| source_span(old, new));
+    if of_sources.chain(spans.first().copied()).any(|span| span < Seconds(0.05)) {
         return Err(Gap::Stale);
     }
     if !pairs().all(comparable) {
@@ -134,6 +147,10 @@ fn span(old: &Counters, new: &Counters) -> Option<Seconds> {
     Some(Seconds((new.clock()? - old.clock()?) / 1000.0))
 }
 
+fn source_span(old: &Counters, new: &Counters) -> Option<Seconds> {
+    Some(Seconds((new.source?.clock? - old.source?.clock?) / 1000.0)).filter(|_| !new.finished)
+}
+
 fn rates(before: &[Counters], after: &[Counters], is_source: bool, length: Seconds) -> Instances {
     let mut instances = Instances::default();
     let (mut busy, mut backlog) = (Vec::new(), Vec::new());
@@ -144,8 +161,11 @@ fn rates(before: &[Counters], after: &[Counters], is_source: bool, length: Secon
         let rate = |old: u64, new: u64| RecordsPerSec((new as f64 - old as f64) / seconds);
         let share = |old: f64, new: f64| Ratio((new - old) / 1000.0 / seconds);
         let output = rate(old.records_out, new.records_out);
+        let source_seconds = source_span(old, new).map_or(seconds, |span| span.0);
+        let source_rate =
+            |old: u64, new: u64| RecordsPerSec((new as f64 - old as f64) / source_seconds);
         instances.input.push(match old.source.zip(new.source) {
-            Some((old, new)) => rate(old.read, new.read),
+            Some((old, new)) => source_rate(old.read, new.read),
             None if is_source => output,
             None => rate(old.records_in, new.records_in),
         });
@@ -153,7 +173,7 @@ fn rates(before: &[Counters], after: &[Counters], is_source: bool, length: Secon
         instances.backpressured.push(share(old.backpressured, new.backpressured));
         let measured = old.busy.zip(new.busy).map(|(old, new)| share(old, new));
         busy.push(measured.or(new.finished.then_some(Ratio::ZERO)));
-        let grown = |(old, records)| Backlog { records, growth: rate(old, records) };
+        let grown = |(old, records)| Backlog { records, growth: source_rate(old, records) };
         backlog.push(old.backlog().zip(new.backlog()).map(grown));
     }
     instances.busy = busy.into_iter().collect();
@@ -194,6 +214,20 @@ mod tests {
         assert_eq!((source.input[0], &source.busy), (RecordsPerSec(500.0), &None));
         assert_eq!((map.input[0], &map.busy), (RecordsPerSec(400.0), &Some(vec![Ratio(0.8)])));
         assert_eq!(map.queued, Some(200));
+    }
+
+    #[test]
+    fn a_source_whose_metrics_come_from_a_later_refresh_keeps_its_true_rates() {
+        let reading = |clock, later: f64| {
+            let (read, backlog) = ((clock + later) as u64, Some(2 * (clock + later) as u64));
+            let source = Some(SourceCounters { read, backlog, clock: Some(clock + later) });
+            let rest = counters(0, Some(0.0), clock);
+            vec![vec![Counters { source, ..rest[0].clone() }], rest]
+        };
+        let source =
+            between(reading(1000.0, 0.0), reading(3000.0, 10_000.0)).unwrap().operators.remove(0);
+        let growth = source.backlog.unwrap()[0].unwrap().growth;
+        assert_eq!((source.input[0], growth), (RecordsPerSec(1000.0), RecordsPerSec(2000.0)));
     }
 
     #[test]

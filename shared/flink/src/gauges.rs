@@ -6,7 +6,7 @@ use proto_schemas::{Job, Seconds, Time};
 
 use crate::buffers::{INPUT_QUEUE, OUTPUT_QUEUE, QueuedBytes, is_measured_in_bytes};
 use crate::counters::{Counters, Reading};
-use crate::metrics::{VertexMetrics, ids_of};
+use crate::metrics::{BUSY, VertexMetrics, ids_of};
 use crate::sources::{SourceMetrics, SourceReading};
 use crate::{Client, Error};
 
@@ -23,14 +23,14 @@ pub struct Gauges {
 }
 
 impl Gauges {
-    /// Completes `reading`. `None` if Flink has refreshed its metrics since the rest was read.
+    /// Completes `reading`.
     pub async fn read(
         &mut self,
         client: &Client,
         job_path: &str,
         job: &mut Job,
         reading: &mut Reading,
-    ) -> Result<Option<Vec<SourceReading>>, Error> {
+    ) -> Result<Vec<SourceReading>, Error> {
         let now = Time::now();
         if now - self.listed > RELIST_AFTER || job.run.up_for < SOURCES_SETTLE_IN {
             self.sources.clear();
@@ -51,15 +51,13 @@ impl Gauges {
                 None => SourceMetrics::list(&vertex).await?,
             };
             let metrics = self.sources.entry(operator).or_insert(metrics);
-            let Some((source, partitions)) = metrics.read(&vertex, subtasks).await? else {
-                return Ok(None);
-            };
+            let (source, partitions) = metrics.read(&vertex, subtasks).await?;
             job.operators[operator].partitions = partitions;
             if subtasks.iter().any(|it| !it.finished) {
                 sources.push(SourceReading { operator, ..source });
             }
         }
-        Ok(Some(sources))
+        Ok(sources)
     }
 
     pub fn is_legacy_source(&self, operator: usize) -> bool {
@@ -82,10 +80,20 @@ impl Gauges {
             })),
         };
         let names = self.sinks.entry(operator).or_insert(names);
-        let values = vertex.values(ids_of(subtasks.len(), names)).await?;
+        if names.is_empty() {
+            subtasks.iter_mut().for_each(|it| it.records_out = 0);
+            return Ok(());
+        }
+        let ids = ids_of(subtasks.len(), &[&names[..], &[BUSY.into()]].concat());
+        let values = vertex.values(ids).await?;
         for (index, subtask) in subtasks.iter_mut().enumerate() {
             let written: f64 = names.iter().filter_map(|name| values.of(index, name)).sum();
-            subtask.records_out = written as u64;
+            // After a refresh in between, the count is taken back to the work that had been done.
+            let busy = subtask
+                .busy
+                .zip(values.of(index, BUSY))
+                .filter(|(then, now)| 0.0 <= *then && then < now);
+            subtask.records_out = (written * busy.map_or(1.0, |(then, now)| then / now)) as u64;
         }
         Ok(())
     }

@@ -1,89 +1,123 @@
-//! Requests to the REST API, and errors that say what went wrong with them.
+//! Requests to the REST API.
 
-use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, bail};
+use anyhow::ensure;
 use proto_schemas::printable;
-use reqwest::{Certificate, Identity, Method, RequestBuilder, StatusCode};
-use serde::de::DeserializeOwned;
+use reqwest::redirect::Policy;
+use reqwest::{ClientBuilder, Method, RequestBuilder, StatusCode};
+use serde::Serialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use service_kit::config::{Cluster, Secret};
 
-const MOST_BYTES: usize = 64 << 20;
+use crate::connections::{Connections, Lease};
+use crate::error::without_query;
+use crate::{Error, body, tls};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
+const TIMEOUT: Duration = Duration::from_secs(10);
+const SLOW_AFTER: Duration = Duration::from_secs(1);
+const MOST_REDIRECTS: usize = 10;
 
 #[derive(Clone)]
 pub struct Client {
-    http: reqwest::Client,
-    pub(crate) cluster: Arc<Cluster>,
+    shared: Arc<Shared>,
+    /// Whether its latest request was slow, or timed out.
+    is_slow: Arc<AtomicBool>,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("cannot reach {url}: {cause}")]
-    Unreachable { url: String, cause: String },
-    #[error("{url} answered {status}: {detail}")]
-    Status { url: String, status: StatusCode, detail: String },
-    #[error("{url} did not answer as Flink's REST API does: {cause}")]
-    Malformed { url: String, cause: String },
-    #[error("{0}")]
-    Unusable(String),
-}
-
-impl Error {
-    pub(crate) fn is_not_found(&self, what: &str) -> bool {
-        matches!(self, Self::Status { status: StatusCode::NOT_FOUND, detail, .. } if detail.contains(what))
-    }
-
-    /// Whether the request certainly had no effect, and would be turned down again.
-    pub fn is_refusal(&self) -> bool {
-        matches!(self, Self::Status { status, .. } if matches!(status.as_u16(), 400 | 401 | 403 | 405 | 409))
-    }
+struct Shared {
+    cluster: Cluster,
+    tls: rustls::ClientConfig,
+    connections: Connections,
 }
 
 impl Client {
     pub fn new(cluster: &Cluster) -> anyhow::Result<Self> {
-        let read = |path: &Path| {
-            std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))
-        };
-        let mut builder = reqwest::Client::builder()
-            .connect_timeout(Duration::from_secs(3))
-            .timeout(Duration::from_secs(10));
-        if let Some(path) = &cluster.ca_file {
-            let roots = Certificate::from_pem_bundle(&read(path)?).unwrap_or_default();
-            anyhow::ensure!(!roots.is_empty(), "{} holds no PEM certificate", path.display());
-            builder = builder.tls_certs_only(roots);
-        } else if cluster.flink.url.scheme() == "http" {
-            // Spares loading the system's roots, which a small image may not have.
-            builder = builder.tls_certs_only([]);
-        }
-        match (&cluster.cert_file, &cluster.key_file) {
-            (Some(certificate), Some(key)) => {
-                let identity = Identity::from_pem(&[read(certificate)?, read(key)?].join(&b'\n'));
-                builder = builder.identity(identity.context("cert_file and key_file must be PEM")?);
-            }
-            (None, None) => {}
-            _ => bail!("cert_file and key_file go together"),
-        }
-        if cluster.username.is_none()
-            && (cluster.password.is_some() || cluster.password_file.is_some())
-        {
-            bail!("a password needs a username");
-        }
-        let client = Self { http: builder.build()?, cluster: Arc::new(cluster.clone()) };
-        client.request(Method::GET, "").map(drop)?;
-        Ok(client)
+        let has_password = cluster.password.is_some() || cluster.password_file.is_some();
+        ensure!(cluster.username.is_some() || !has_password, "a password needs a username");
+        secrets(cluster)?;
+        let (tls, connections) = (tls::config(cluster)?, Connections::new());
+        let shared = Arc::new(Shared { cluster: cluster.clone(), tls, connections });
+        Ok(Self { shared, is_slow: Arc::default() })
     }
 
-    /// Secret files are read each time, so that they can be rotated.
-    pub(crate) fn request(&self, method: Method, path: &str) -> Result<RequestBuilder, Error> {
-        let cluster = &self.cluster;
-        let secret = |given, file| {
-            Secret::or_file(given, file).map_err(|error| Error::Unusable(format!("{error:#}")))
+    pub fn cluster(&self) -> &Cluster {
+        &self.shared.cluster
+    }
+
+    /// A client of the same cluster, which is judged slow or prompt by its own requests.
+    pub(crate) fn for_one_job(&self) -> Self {
+        Self { shared: self.shared.clone(), is_slow: Arc::new(self.is_slow().into()) }
+    }
+
+    pub(crate) fn is_slow(&self) -> bool {
+        self.is_slow.load(Ordering::Relaxed)
+    }
+
+    pub(crate) async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Error> {
+        let mut lease = self.lease().await?;
+        let http = match lease.idle.take() {
+            Some(http) => http,
+            None => self.build(reqwest::Client::builder().pool_max_idle_per_host(1))?,
         };
-        let request = self.http.request(method, format!("{}{path}", cluster.flink.url));
-        let token = secret(&cluster.token, &cluster.token_file)?;
-        let password = secret(&cluster.password, &cluster.password_file)?;
+        let (reply, was_redirected) =
+            self.send(self.request(&http, Method::GET, path)?, path).await;
+        // After a redirect the client may hold a second connection, which no lease covers.
+        if !was_redirected {
+            lease.give_back(http);
+        }
+        reply
+    }
+
+    /// Any redirect but 307 and 308 would turn the write into a read, whose success means nothing.
+    pub(crate) async fn write(
+        &self,
+        method: Method,
+        path: &str,
+        body: &impl Serialize,
+    ) -> Result<(), Error> {
+        let redirects = Policy::custom(|attempt| match attempt.status() {
+            StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT => {
+                Policy::limited(MOST_REDIRECTS).redirect(attempt)
+            }
+            _ => attempt.stop(),
+        });
+        let _lease = self.lease().await?;
+        let http = self.build(reqwest::Client::builder().redirect(redirects))?;
+        self.send::<IgnoredAny>(self.request(&http, method, path)?.json(body), path)
+            .await
+            .0
+            .map(drop)
+    }
+
+    async fn lease(&self) -> Result<Lease<'_>, Error> {
+        let lease = tokio::time::timeout(TIMEOUT, self.shared.connections.lease(self.is_slow()));
+        lease.await.map_err(|_| {
+            self.unreachable("every connection that `ulimit -n` allows is in use".into())
+        })
+    }
+
+    fn build(&self, builder: ClientBuilder) -> Result<reqwest::Client, Error> {
+        let builder = builder.connect_timeout(CONNECT_TIMEOUT).timeout(TIMEOUT);
+        builder
+            .tls_backend_preconfigured(self.shared.tls.clone())
+            .build()
+            .map_err(|it| self.failed(it))
+    }
+
+    fn request(
+        &self,
+        http: &reqwest::Client,
+        method: Method,
+        path: &str,
+    ) -> Result<RequestBuilder, Error> {
+        let cluster = self.cluster();
+        let request = http.request(method, format!("{}{path}", cluster.flink.url));
+        let (token, password) =
+            secrets(cluster).map_err(|error| Error::Unusable(format!("{error:#}")))?;
         Ok(match (token, &cluster.username, &cluster.flink.login) {
             (Some(token), ..) => request.bearer_auth(token.expose()),
             (None, Some(user), _) => {
@@ -96,63 +130,61 @@ impl Client {
         })
     }
 
-    pub(crate) async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Error> {
-        self.send(self.request(Method::GET, path)?, path).await
-    }
-
-    pub(crate) async fn send<T: DeserializeOwned>(
+    /// Also tells whether the reply came from another server.
+    async fn send<T: DeserializeOwned>(
         &self,
         request: RequestBuilder,
         path: &str,
-    ) -> Result<T, Error> {
-        let url =
-            || format!("{}{}", self.cluster.flink.url, path.split('?').next().unwrap_or(path));
-        let unreachable = |error: reqwest::Error| Error::Unreachable {
-            url: self.cluster.flink.url.to_string(),
-            cause: anyhow::Error::from(error.without_url()).root_cause().to_string(),
-        };
-        let mut response = request.send().await.map_err(unreachable)?;
-        let (status, mut body) = (response.status(), Vec::new());
-        while let Some(chunk) = response.chunk().await.map_err(unreachable)? {
-            body.extend_from_slice(&chunk);
-            if body.len() > MOST_BYTES {
-                return Err(Error::Malformed {
-                    url: url(),
-                    cause: "the reply is over 64 MiB".into(),
-                });
+    ) -> (Result<T, Error>, bool) {
+        let (base, began) = (&self.cluster().flink.url, Instant::now());
+        let url = || format!("{base}{}", without_query(path));
+        let mut was_redirected = false;
+        let exchange = async {
+            let mut response = request.send().await.map_err(|it| self.failed(it))?;
+            was_redirected = response.url().authority() != base.authority();
+            let body = body::read(&mut response).await.map_err(|it| self.failed(it))?;
+            let malformed = |cause| Error::Malformed { url: url(), cause };
+            let body = body.ok_or_else(|| malformed("the reply is over 64 MiB".into()))?;
+            if !response.status().is_success() {
+                return Err(Error::of_reply(
+                    url(),
+                    response.status(),
+                    response.headers(),
+                    &body.bytes,
+                ));
             }
-        }
-        if !status.is_success() {
-            return Err(Error::Status { url: url(), status, detail: detail(status, &body) });
-        }
-        // Tracking the path slows parsing down, so it is done only to name a fault.
-        let tracked =
-            |_| serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(&body));
-        serde_json::from_slice(&body).or_else(tracked).map_err(|error| {
-            let cause = if error.inner().is_data() {
-                error.to_string()
-            } else {
-                format!("not JSON ({})", error.inner())
-            };
-            Error::Malformed { url: url(), cause: printable(&cause, 200) }
-        })
+            parse(&body.bytes).map_err(malformed)
+        };
+        let reply = exchange.await;
+        self.is_slow.store(began.elapsed() > SLOW_AFTER, Ordering::Relaxed);
+        (reply, was_redirected)
+    }
+
+    fn failed(&self, error: reqwest::Error) -> Error {
+        self.unreachable(anyhow::Error::from(error.without_url()).root_cause().to_string())
+    }
+
+    fn unreachable(&self, cause: String) -> Error {
+        Error::Unreachable { url: self.cluster().flink.url.to_string(), cause }
     }
 }
 
-/// The line of a Flink error that says the most, or a hint when the answer is not Flink's.
-fn detail(status: StatusCode, body: &[u8]) -> String {
-    #[derive(serde::Deserialize)]
-    struct Errors {
-        errors: Vec<String>,
-    }
-    let text =
-        serde_json::from_slice(body).map(|Errors { errors }| errors.join("\n")).unwrap_or_default();
-    let cause = text.lines().rev().find_map(|line| line.strip_prefix("Caused by: "));
-    let line = cause.or_else(|| text.lines().find(|line| line.contains("Exception: ")));
-    match (status.as_u16(), line) {
-        (401 | 403, _) => "check the cluster's token, or its username and password".into(),
-        (404, None) => "check the URL and its path prefix".into(),
-        (_, Some(line)) => printable(line, 300),
-        (_, None) => printable(text.lines().next().unwrap_or("it gave no reason"), 300),
-    }
+/// The token and the password. Their files are read each time, so that they can be rotated.
+fn secrets(cluster: &Cluster) -> anyhow::Result<(Option<Secret>, Option<Secret>)> {
+    let token = Secret::or_file(&cluster.token, &cluster.token_file)?;
+    Ok((token, Secret::or_file(&cluster.password, &cluster.password_file)?))
+}
+
+fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, String> {
+    // Tracking the path slows parsing down, so it is done only to name a fault.
+    let tracked =
+        |_| serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(body));
+    serde_json::from_slice(body).or_else(tracked).map_err(|error| {
+        let cause = if error.inner().is_data() {
+            error.to_string()
+        } else {
+            format!("not JSON ({})", error.inner())
+        };
+        printable(&cause, 200)
+    })
 }

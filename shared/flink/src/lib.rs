@@ -1,9 +1,12 @@
 //! A client for unmodified Flink 1.20 and 2.x. Only `rescale.rs` sends anything but GET.
 
+mod body;
 mod buffers;
 mod checkpoints;
 mod cluster;
+mod connections;
 mod counters;
+mod error;
 mod failures;
 mod gauges;
 mod graph;
@@ -14,13 +17,17 @@ mod nodes;
 mod release;
 mod replies;
 mod rescale;
+mod restart_strategy;
 mod sources;
 mod submission;
+mod tls;
 mod transit;
 mod watch;
 mod watermarks;
 
 pub use cluster::Settings;
-pub use http::{Client, Error};
+pub use error::Error;
+pub use http::Client;
+pub use restart_strategy::RestartLimit;
 pub use sources::{Position, ReaderReading, SourcePartition, SourceReading};
-pub use watch::JobWatch;
+pub use watch::{JobWatch, SLOW_REPLY};

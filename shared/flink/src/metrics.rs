@@ -9,6 +9,7 @@ use crate::{Client, Error};
 
 /// Flink answers 404 to a URL of more than 4,083 characters.
 const MOST_QUERY: usize = 3000;
+pub const BUSY: &str = "accumulateBusyTimeMs";
 
 pub struct VertexMetrics<'a> {
     client: &'a Client,
@@ -51,9 +52,10 @@ impl<'a> VertexMetrics<'a> {
         Ok(metrics.into_iter().map(|metric| metric.id).collect())
     }
 
+    /// A subtask's metrics are asked for together, so that they are of one refresh.
     pub async fn values(&self, ids: Vec<String>) -> Result<Values, Error> {
         let mut values = HashMap::new();
-        for query in queries(&ids) {
+        for query in queries_by_subtask(ids) {
             let metrics: Vec<Metric> =
                 self.client.get(&format!("{}/metrics?get={query}", self.path)).await?;
             let number = |metric: Metric| {
@@ -72,7 +74,7 @@ impl<'a> VertexMetrics<'a> {
     /// One for each of the metrics that the subtasks have.
     pub async fn aggregates(&self, names: &[String]) -> Result<Vec<Aggregate>, Error> {
         let mut aggregates = Vec::new();
-        for query in queries(names) {
+        for query in queries(names.chunks(1)) {
             let path = format!("{}/subtasks/metrics?get={query}&agg=min,sum", self.path);
             aggregates.extend(self.client.get::<Vec<Aggregate>>(&path).await?);
         }
@@ -87,13 +89,23 @@ pub fn ids_of(subtasks: usize, names: &[String]) -> Vec<String> {
         .collect()
 }
 
-fn queries(ids: &[String]) -> Vec<String> {
+fn queries_by_subtask(mut ids: Vec<String>) -> Vec<String> {
+    ids.sort_unstable();
+    queries(ids.chunk_by(|a, b| a.split('.').next() == b.split('.').next()))
+}
+
+/// A group is divided only if it is too long for one query.
+fn queries<'a>(groups: impl Iterator<Item = &'a [String]>) -> Vec<String> {
     let mut queries: Vec<String> = Vec::new();
-    for id in ids {
-        let id: String = byte_serialize(id.as_bytes()).collect();
-        match queries.last_mut().filter(|query| query.len() + id.len() < MOST_QUERY) {
-            Some(query) => query.extend([",", &id]),
-            None => queries.push(id),
+    for group in groups {
+        let ids =
+            Vec::from_iter(group.iter().map(|id| String::from_iter(byte_serialize(id.as_bytes()))));
+        let whole = ids.join(",");
+        for part in if whole.len() < MOST_QUERY { vec![whole] } else { ids } {
+            match queries.last_mut().filter(|query| query.len() + part.len() < MOST_QUERY) {
+                Some(query) => query.extend([",", &part]),
+                None => queries.push(part),
+            }
         }
     }
     queries
@@ -104,9 +116,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_wide_vertex_is_read_in_short_urls_that_name_every_subtask_once() {
-        let queries = queries(&ids_of(500, &["Source__a&b.pendingRecords".into()]));
+    fn a_wide_vertex_is_read_in_short_urls_that_each_name_whole_subtasks() {
+        let names = ["Source__a&b.pendingRecords".into(), BUSY.into()];
+        let queries = queries_by_subtask(ids_of(500, &names));
         assert!(queries.iter().all(|query| query.len() <= MOST_QUERY && !query.contains('&')));
+        assert!(queries.iter().all(|it| it.matches(BUSY).count() == it.matches("pending").count()));
         assert_eq!(queries.join(",").matches("pendingRecords").count(), 500);
     }
 }

@@ -1,11 +1,11 @@
-//! The TaskManagers, the jobs on each, and whether a job would outlive the loss of one.
+//! The TaskManagers, and the jobs on each.
 
 use futures::{StreamExt, TryStreamExt};
-use proto_schemas::{Bytes, Cores, Engine, Node, NodeSnapshot, Seconds, Tenant, Time, printable};
+use proto_schemas::{
+    Bytes, Cores, Engine, Listing, Node, NodeSnapshot, Seconds, Tenant, Time, printable,
+};
 use serde::Deserialize;
-use serde_json::Value;
 
-use crate::replies::ConfigEntry;
 use crate::{Client, Error};
 
 const NODES_AT_ONCE: usize = 8;
@@ -80,21 +80,23 @@ impl Client {
             .collect())
     }
 
-    pub async fn nodes(&self, cluster: &str, period: Seconds) -> Result<NodeSnapshot, Error> {
+    /// `jobs` is the cluster's latest list.
+    pub async fn nodes(
+        &self,
+        cluster: &str,
+        period: Seconds,
+        jobs: Vec<Listing>,
+    ) -> Result<NodeSnapshot, Error> {
         let at = Time::now();
-        let (listed, jobs) =
-            futures::try_join!(self.get::<TaskManagers>("taskmanagers"), self.jobs())?;
+        let listed: TaskManagers = self.get("taskmanagers").await?;
         let read = |it: TaskManager| async move { self.node(&it).await };
         let found: Vec<_> = futures::stream::iter(listed.taskmanagers)
             .map(read)
             .buffered(NODES_AT_ONCE)
             .try_collect()
             .await?;
-        let tenant = |job: proto_schemas::Listing| Tenant {
-            name: job.name,
-            run_id: job.run_id,
-            ..Tenant::default()
-        };
+        let tenant =
+            |job: Listing| Tenant { name: job.name, run_id: job.run_id, ..Tenant::default() };
         let mut tenants: Vec<_> =
             jobs.into_iter().filter(|job| job.ended.is_none()).map(tenant).collect();
         tenants.sort_by(|a, b| a.run_id.cmp(&b.run_id));
@@ -137,22 +139,5 @@ impl Client {
             .filter(|load| (0.0..=1.0).contains(load));
         let node = listed.node();
         Ok(Some((Node { cpu: load.map(|load| node.cores * load), ..node }, details)))
-    }
-
-    /// Stopping a TaskManager is a failure to its jobs, and only one kind of restart strategy never gives up.
-    pub async fn restarts_without_limit(&self, run_id: &str) -> Result<bool, Error> {
-        let job: Value = self.get(&format!("jobs/{run_id}/config")).await?;
-        let own =
-            job["execution-config"]["restart-strategy"].as_str().unwrap_or_default().to_lowercase();
-        if !own.contains("cluster level default") {
-            return Ok(own.contains("exponential"));
-        }
-        let cluster: Vec<ConfigEntry> = self.get("jobmanager/config").await?;
-        Ok(cluster.iter().all(|it| match it.key.as_str() {
-            "restart-strategy" | "restart-strategy.type" => {
-                it.value.to_lowercase().starts_with("exponential")
-            }
-            key => key != "restart-strategy.exponential-delay.attempts-before-reset-backoff",
-        }))
     }
 }

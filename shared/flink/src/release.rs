@@ -15,6 +15,11 @@ impl Release {
         self.0 == 1
     }
 
+    /// Flink 2 holds a rescale until the next checkpoint.
+    pub fn rescales_on_checkpoint(self) -> bool {
+        !self.is_flink_1()
+    }
+
     /// FLINK-38267: some jobs cannot be restored from an unaligned checkpoint at another parallelism.
     pub fn has_unaligned_restore_fault(self) -> bool {
         self < Self(1, 20, 3) || [Self(2, 0, 0), Self(2, 1, 0)].contains(&self)

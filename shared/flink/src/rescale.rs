@@ -2,7 +2,6 @@
 
 use proto_schemas::{Deployment, Sizes, Time};
 use reqwest::Method;
-use serde::de::IgnoredAny;
 
 use crate::release::Release;
 use crate::replies::{Dashboard, JobDetails, Requirements, has_ended};
@@ -45,7 +44,7 @@ impl Client {
             checkpointing: in_progress(false),
             checkpoints_failing: checkpoints.as_ref().is_some_and(|it| it.failed().is_some()),
             savepointing: in_progress(true),
-            rescales_on_checkpoint: !Release::of(&dashboard?.flink_version).is_flink_1(),
+            rescales_on_checkpoint: Release::of(&dashboard?.flink_version).rescales_on_checkpoint(),
         }))
     }
 
@@ -59,14 +58,12 @@ impl Client {
             range.upper_bound = sizes.get(id).copied().unwrap_or(range.upper_bound);
             range.lower_bound = range.lower_bound.min(range.upper_bound);
         }
-        let request = self.request(Method::PUT, &path)?.json(&requirements);
-        self.send::<IgnoredAny>(request, &path).await.map(drop)
+        self.write(Method::PUT, &path, &requirements).await
     }
 
     pub async fn trigger_checkpoint(&self, run_id: &str) -> Result<(), Error> {
-        let path = format!("jobs/{run_id}/checkpoints");
-        let request = self.request(Method::POST, &path)?.json(&serde_json::json!({}));
-        self.send::<IgnoredAny>(request, &path).await.map(drop)
+        self.write(Method::POST, &format!("jobs/{run_id}/checkpoints"), &serde_json::json!({}))
+            .await
     }
 }
 

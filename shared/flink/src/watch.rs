@@ -22,6 +22,8 @@ const VERTICES_AT_ONCE: usize = 4;
 const AGE_SLACK: Seconds = Seconds(5.0);
 /// How far apart TaskManagers may answer one refresh.
 const SKEW_SLACK: Seconds = Seconds(2.0);
+/// From this time for each reply on, a reading takes long enough to set the pace.
+pub const SLOW_REPLY: Seconds = Seconds(0.25);
 
 pub struct JobWatch {
     client: Client,
@@ -53,13 +55,18 @@ struct Sample {
 impl JobWatch {
     pub fn new(client: Client, run_id: String) -> Self {
         Self {
-            client,
+            client: client.for_one_job(),
             run_id,
             submission: None,
             failures: Failures::default(),
             incarnation: Incarnation::default(),
             widest: (0, Time::default()),
         }
+    }
+
+    /// Whether its latest request was slow, or timed out.
+    pub fn is_slow(&self) -> bool {
+        self.client.is_slow()
     }
 
     /// When Flink took the latest counters that could be used, and the sources' part of them.
@@ -75,7 +82,7 @@ impl JobWatch {
                 run: Run { id: self.run_id.clone(), ..Run::default() },
                 cooldown: settings.reported.cooldown.value,
                 ignores_overrides: settings.release.ignores_overrides(),
-                rescales_on_checkpoint: !settings.release.is_flink_1(),
+                rescales_on_checkpoint: settings.release.rescales_on_checkpoint(),
                 under_operator: settings.under_operator,
                 obstacles: Vec::from_iter(listing.namesake.then_some(Obstacle::Namesake)),
                 ..Job::default()
@@ -104,7 +111,9 @@ impl JobWatch {
         settings: &Settings,
     ) -> Result<Result<Window, Gap>, Error> {
         let path = format!("jobs/{}", self.run_id);
+        let began = Time::now();
         let details: JobDetails = self.client.get(&path).await?;
+        let detailed = Time::now();
         job.run.submitted = Time::from_millis(details.start_time);
         if details.job_type.as_deref() == Some("BATCH") {
             return Ok(Err(Gap::Batch));
@@ -121,11 +130,12 @@ impl JobWatch {
                 .unwrap_or(Gap::NotRunning { state })));
         }
         (job.operators, job.edges) = graph::read(&details)?;
-        let (vertices, checkpoints) = futures::try_join!(
+        let ((vertices, answered), checkpoints) = futures::try_join!(
             self.read_vertices(job, &path),
             self.client.checkpoints(&self.run_id)
         )?;
-        let requested = Time::now();
+        let reply_time = (detailed - began).min(Time::now() - detailed);
+        job.slow_replies = Some(reply_time).filter(|it| *it >= SLOW_REPLY);
         describe_run(job, &details, &vertices, checkpoints.as_ref());
         let submission = match self.submission.take().filter(|it| it.at == job.run.submitted) {
             Some(known) => known,
@@ -147,7 +157,7 @@ impl JobWatch {
         if checkpoints.as_ref().is_some_and(|it| it.in_progress(true)) {
             return Ok(Err(Gap::Savepoint));
         }
-        let sample = match self.sample(job, &path, &vertices, requested, settings).await? {
+        let sample = match self.sample(job, &path, &vertices, &answered, settings).await? {
             Ok(sample) => sample,
             Err(gap) => return Ok(Err(gap)),
         };
@@ -174,7 +184,7 @@ impl JobWatch {
         job: &mut Job,
         path: &str,
         vertices: &[VertexDetails],
-        requested: Time,
+        answered: &[Time],
         settings: &Settings,
     ) -> Result<Result<Sample, Gap>, Error> {
         let mut reading = Reading::default();
@@ -188,14 +198,18 @@ impl JobWatch {
         }
         let (newest, oldest) = reading.ages();
         let refresh = settings.reported.metric_refresh.value;
+        // Flink refreshes while a slow reading goes on, and its counters age between the requests.
+        let slowness = job.slow_replies.map_or(Seconds::ZERO, |reply| refresh + reply * 3.0);
         // Behind a load balancer, one reading can be pieced together from several JobManagers' copies.
-        if oldest > refresh * 2.0 + AGE_SLACK || oldest - newest > refresh / 2.0 + SKEW_SLACK {
+        if oldest > refresh * 2.0 + AGE_SLACK + slowness
+            || oldest - newest > refresh / 2.0 + SKEW_SLACK + slowness
+        {
             return Ok(Err(Gap::Stale));
         }
         let sources = self.incarnation.gauges.read(&self.client, path, job, &mut reading).await?;
-        Ok(sources
-            .map(|sources| Sample { at: requested - newest, reading, sources })
-            .ok_or(Gap::Stale))
+        let dated_by = sources.first().map_or(0, |source| source.operator);
+        let at = answered[dated_by] - reading.age_of(dated_by).unwrap_or(newest);
+        Ok(Ok(Sample { at, reading, sources }))
     }
 
     /// Flink does not know whether a legacy source may run in parallel, or can replay.
@@ -239,10 +253,15 @@ impl JobWatch {
         window
     }
 
-    async fn read_vertices(&self, job: &Job, path: &str) -> Result<Vec<VertexDetails>, Error> {
+    /// With the time of each reply.
+    async fn read_vertices(
+        &self,
+        job: &Job,
+        path: &str,
+    ) -> Result<(Vec<VertexDetails>, Vec<Time>), Error> {
         let paths: Vec<_> =
             job.operators.iter().map(|it| format!("{path}/vertices/{}", it.id)).collect();
-        let read = |path: String| async move { self.client.get(&path).await };
+        let read = |path: String| async move { Ok((self.client.get(&path).await?, Time::now())) };
         futures::stream::iter(paths).map(read).buffered(VERTICES_AT_ONCE).try_collect().await
     }
 

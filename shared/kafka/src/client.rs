@@ -12,7 +12,7 @@ use proto_schemas::{Partition, printable};
 use service_kit::config::{Kafka, Sasl, Secret};
 use tokio::sync::Mutex;
 
-pub(crate) const THROTTLE: &str = "replica.alter.log.dirs.io.max.bytes.per.second";
+pub const THROTTLE: &str = "replica.alter.log.dirs.io.max.bytes.per.second";
 const TIMEOUT: Duration = Duration::from_secs(10);
 
 /// It connects at first use, and again after a failure, so that rotated secrets are picked up.

@@ -8,7 +8,7 @@ mod record_time;
 pub mod safety;
 mod survey;
 
-pub use client::{Client, Write, WriteError};
+pub use client::{Client, THROTTLE, Write, WriteError};
 pub use extents::Extent;
 pub use offsets::Offsets;
 pub use record_time::RecordTime;

@@ -90,8 +90,12 @@ impl LocalNats {
         Ok(())
     }
 
-    pub async fn stop(mut self) -> Result<()> {
-        self.server.stop().await?;
+    /// A server that is frozen, or still busy after `patience`, is killed.
+    pub async fn stop(mut self, patience: Duration) -> Result<()> {
+        match tokio::time::timeout(patience, self.server.stop()).await {
+            Ok(stopped) => drop(stopped?),
+            Err(_) => self.server.kill().await?,
+        }
         Ok(fs::remove_file(self.folder.join("url"))?)
     }
 }

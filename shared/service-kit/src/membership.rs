@@ -1,11 +1,13 @@
 //! Which replica of a service owns each target. This only spreads the work: safety comes from
 //! compare-and-swap on the target's record.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use futures::StreamExt;
+use proto_schemas::Problem;
 use proto_schemas::wire::{SHARDS, shard_of};
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
@@ -86,6 +88,11 @@ impl Membership {
         bus.keys(Bucket::Members, &format!("{service}.*")).await
     }
 
+    /// What is wrong with the process of any live replica.
+    pub async fn problems(bus: &Bus) -> Result<BTreeSet<Problem>> {
+        Ok(bus.values::<Vec<Problem>>(Bucket::Members).await?.into_iter().flatten().collect())
+    }
+
     pub fn id(&self) -> &str {
         &self.id
     }
@@ -130,7 +137,7 @@ async fn renew(bus: &Bus, key: &str, everyone: &str) -> Result<Roll> {
         // A restarted server has forgotten everything that it kept in memory.
         Err(_) => bus.provision().await.and(bus.keys(Bucket::Members, everyone).await)?,
     };
-    bus.put(Bucket::Members, key, &()).await?;
+    bus.put(Bucket::Members, key, &bus.problems.all()).await?;
     if !members.iter().any(|member| member == key) {
         members.push(key.to_owned());
     }

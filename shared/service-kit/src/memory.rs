@@ -4,6 +4,7 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
+use futures::future::try_join_all;
 use proto_schemas::{Seconds, Time};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
@@ -27,6 +28,14 @@ struct Held<T> {
     state: T,
     used: Time,
     saved: Time,
+    /// The bus has it as it is now.
+    is_on_the_bus: bool,
+}
+
+impl<T> Held<T> {
+    fn to_save(&self) -> Saved<&T> {
+        Saved { at: self.used, state: &self.state }
+    }
 }
 
 pub struct Memory<T> {
@@ -38,7 +47,7 @@ pub struct Memory<T> {
 
 impl<T: Default + Serialize + DeserializeOwned> Memory<T> {
     pub fn open(replica: &Replica) -> Result<Self> {
-        let store = Store::open(&replica.config.data_dir, replica.service)?;
+        let store = Store::open(&replica.config().data_dir, replica.service)?;
         Ok(Self { replica: replica.clone(), store, held: HashMap::new(), pruned: Time::default() })
     }
 
@@ -56,9 +65,11 @@ impl<T: Default + Serialize + DeserializeOwned> Memory<T> {
         let now = Time::now();
         let mut held = match self.held.remove(key) {
             Some(held) => held,
-            None => Held { state: self.load(key).await, used: now, saved: now },
+            None => {
+                Held { state: self.load(key).await, used: now, saved: now, is_on_the_bus: false }
+            }
         };
-        held.used = now;
+        (held.used, held.is_on_the_bus) = (now, false);
         &mut self.held.entry(key.to_owned()).insert_entry(held).into_mut().state
     }
 
@@ -79,26 +90,23 @@ impl<T: Default + Serialize + DeserializeOwned> Memory<T> {
     pub async fn tidy(&mut self) {
         let now = Time::now();
         self.store.mend();
-        let membership = self.replica.membership.clone();
-        let leaves = |key: &String, held: &mut Held<T>| {
-            !membership.owns(key) || now - held.used > UNLOAD_AFTER
+        let leaves = |(key, held): &(&String, &Held<T>)| {
+            !self.replica.membership.owns(key) || now - held.used > UNLOAD_AFTER
         };
-        for (key, held) in Vec::from_iter(self.held.extract_if(leaves)) {
-            if held.used >= held.saved {
-                self.save(&key, &held).await;
+        let leaving = Vec::from_iter(self.held.iter().filter(leaves).map(|(key, _)| key.clone()));
+        self.save(leaving.clone()).await;
+        for key in leaving {
+            // sled keeps much of what it stores in memory, whatever the size of its cache.
+            if self.held.remove(&key).is_some_and(|it| it.is_on_the_bus) {
+                self.store.remove(&key);
             }
         }
+
         let due =
-            self.held.iter().filter(|(_, it)| it.used >= it.saved && now - it.saved >= SAVE_EVERY);
+            self.held.iter().filter(|(_, it)| !it.is_on_the_bus && now - it.saved >= SAVE_EVERY);
         let mut due = Vec::from_iter(due.map(|(key, held)| (held.saved, key.clone())));
         due.sort_unstable();
-        for (_, key) in due.into_iter().take(MOST_SAVES_AT_ONCE) {
-            if let Some(held) = self.held.remove(&key) {
-                self.save(&key, &held).await;
-                self.held.insert(key, Held { saved: now, ..held });
-            }
-        }
-        self.store.flush();
+        self.save(due.into_iter().take(MOST_SAVES_AT_ONCE).map(|it| it.1).collect()).await;
         if now - self.pruned > PRUNE_EVERY {
             self.pruned = now;
             self.store.retain(|saved: &Saved<IgnoredAny>| {
@@ -107,22 +115,37 @@ impl<T: Default + Serialize + DeserializeOwned> Memory<T> {
         }
     }
 
+    /// sled gets everything first, so a bus that is away costs only the handover.
     pub async fn close(&mut self) {
-        for (key, held) in std::mem::take(&mut self.held) {
-            self.save(&key, &held).await;
-        }
-        self.store.flush();
+        self.save(self.held.keys().cloned().collect()).await;
     }
 
-    async fn save(&mut self, key: &str, held: &Held<T>) {
-        let saved = Saved { at: held.used, state: &held.state };
-        let mut result = self.store.put(key, &saved);
-        // A replica whose lease has lapsed would overwrite what its successor has learned since.
-        if result.is_ok() && self.replica.membership.is_live() {
-            result = self.replica.bus.put(Bucket::Learned, &self.bus_key(key), &saved).await;
-        }
-        if let Err(error) = result {
-            tracing::warn!("cannot save what was learned about {key}: {error:#}");
+    async fn save(&mut self, mut keys: Vec<String>) {
+        let now = Time::now();
+        keys.retain(|key| {
+            let Some(held) = self.held.get_mut(key).filter(|it| !it.is_on_the_bus) else {
+                return false;
+            };
+            held.saved = now;
+            let stored = self.store.put(key, &held.to_save());
+            stored.inspect_err(|error| tracing::warn!("cannot save {key}: {error:#}")).is_ok()
+        });
+        self.store.flush();
+        for some in keys.chunks(MOST_SAVES_AT_ONCE) {
+            // A replica whose lease has lapsed would overwrite what its successor has learned since.
+            if !self.replica.membership.is_live() {
+                return;
+            }
+            let copies =
+                Vec::from_iter(some.iter().map(|it| (self.bus_key(it), self.held[it].to_save())));
+            let puts =
+                copies.iter().map(|(key, saved)| self.replica.bus.put(Bucket::Learned, key, saved));
+            if let Err(error) = try_join_all(Vec::from_iter(puts)).await {
+                return tracing::warn!("cannot save what was learned: {error:#}");
+            }
+            for key in some {
+                self.held.entry(key.clone()).and_modify(|it| it.is_on_the_bus = true);
+            }
         }
     }
 

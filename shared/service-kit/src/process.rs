@@ -67,6 +67,10 @@ impl Tethered {
         self.tether = None;
         self.child.wait().await
     }
+
+    pub async fn kill(&mut self) -> io::Result<()> {
+        self.child.kill().await
+    }
 }
 
 #[cfg(test)]

@@ -120,6 +120,10 @@ impl Store {
         self.attempt(read).context("the store cannot be read")
     }
 
+    pub fn remove(&mut self, key: &str) {
+        self.attempt(|db| Ok(db.remove(key)?));
+    }
+
     pub fn remove_range(&mut self, keys: Range<String>) {
         self.attempt(|db| {
             Ok(db.range(keys).keys().try_for_each(|key| db.remove(key?).map(drop))?)

@@ -67,6 +67,9 @@ impl<'a> Reference<'a> {
     fn default(&self, key: &'a Value) -> String {
         let value = &key["default"];
         match (self.type_of(key).0, value.as_f64(), value.to_string().as_str()) {
+            ("Seconds", Some(seconds), _) if seconds > 86_400.0 => {
+                format!("`{}d`", seconds / 86_400.0)
+            }
             ("Seconds", Some(seconds), _) if seconds > 60.0 => format!("`{}min`", seconds / 60.0),
             ("Seconds", Some(seconds), _) => format!("`{seconds}s`"),
             ("BytesPerSec", Some(rate), _) => format!("`{}MB/s`", rate / 1e6),

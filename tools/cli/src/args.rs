@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 use proto_schemas::Seconds;
-use service_kit::config::{self, Config, Override, parse_span};
+use service_kit::config::{Override, Sources, parse_span};
 
 use crate::serve::Service;
 use crate::simulate::Simulation;
@@ -163,7 +163,7 @@ pub struct Format {
 }
 
 impl Args {
-    pub fn config(&self) -> Result<Config> {
+    pub fn sources(&self) -> Sources {
         let (watching, running) = match &self.command {
             Command::Up(running) | Command::Serve { running, .. } => {
                 (Some(&running.watching), Some(running))
@@ -189,10 +189,10 @@ impl Args {
             flags.into_iter().filter_map(|(name, value)| Some(Override::flag(name, &value?)));
         let from_variable =
             std::env::var_os("TIDEGATE_CONFIG").filter(|path| !path.is_empty()).map(PathBuf::from);
-        config::load(
-            self.config.clone().or(from_variable).as_deref(),
-            &variables.chain(flags).collect::<Vec<_>>(),
-        )
+        Sources {
+            file: self.config.clone().or(from_variable),
+            overrides: variables.chain(flags).collect(),
+        }
     }
 }
 

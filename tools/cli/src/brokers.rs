@@ -93,13 +93,11 @@ fn replica_cells(replica: &Placed) -> [String; 6] {
 
 pub fn explain(
     broker: &BrokerView,
-    cluster_error: Option<&str>,
+    warnings: Vec<String>,
     pause_of_all: Option<Pause>,
     format: Format,
 ) -> Result<()> {
-    let mut text = Vec::from_iter(
-        cluster_error.map(|error| format!("Cluster {}: {error}", broker.target.cluster)),
-    );
+    let mut text = warnings;
     text.push(format!("{}: {}", broker.target, broker.state()));
     if let Some(verdict) = &broker.verdict {
         text.extend(verdict.impediments.iter().map(ToString::to_string));

@@ -23,20 +23,23 @@ pub async fn print(bus: &Bus, name: &str, format: Format) -> Result<()> {
                 .unwrap_or(Err(error.into()));
         }
     };
-    let cluster_error = fleet.error_of(&target.cluster).map(String::from);
-    let cluster_error = cluster_error.as_deref();
+    // A job that cannot be reached says so itself.
+    let is_told = fleet.jobs.iter().any(|it| it.target == *target && it.unreachable.is_some());
+    let cluster_error = fleet.error_of(&target.cluster).filter(|_| !is_told);
+    let mut warnings = fleet.problem_lines();
+    warnings.extend(cluster_error.map(|error| format!("Cluster {}: {error}", target.cluster)));
     if let Some(broker) = fleet.brokers.iter_mut().find(|broker| broker.target == *target) {
         broker.read_replicas(bus).await?;
-        return brokers::explain(broker, cluster_error, fleet.pause_of_all, format);
+        return brokers::explain(broker, warnings, fleet.pause_of_all, format);
     }
     if let Some(view) = fleet.nodes.iter().find(|it| it.target == *target) {
-        return nodes::explain(bus, view, cluster_error, format).await;
+        return nodes::explain(bus, view, warnings, format).await;
     }
     let job = fleet.jobs.iter().find(|job| job.target == *target);
     let job = job.ok_or_else(|| {
         Unknown(format!("no cluster lists {target} now; `tidegate history` has its past"))
     })?;
-    let text = paragraphs(job, cluster_error, fleet.pause_of_all).join("\n\n");
+    let text = paragraphs(job, warnings, fleet.pause_of_all).join("\n\n");
     if !format.json {
         return output::line(text);
     }
@@ -61,16 +64,8 @@ pub async fn print(bus: &Bus, name: &str, format: Format) -> Result<()> {
     }))
 }
 
-fn paragraphs(
-    job: &JobView,
-    cluster_error: Option<&str>,
-    pause_of_all: Option<Pause>,
-) -> Vec<String> {
-    let mut text = Vec::from_iter(
-        cluster_error
-            .filter(|_| job.unreachable.is_none())
-            .map(|error| format!("Cluster {}: {error}", job.target.cluster)),
-    );
+fn paragraphs(job: &JobView, warnings: Vec<String>, pause_of_all: Option<Pause>) -> Vec<String> {
+    let mut text = warnings;
     match (&job.ended, &job.unreachable, &job.diagnosis) {
         (Some(state), ..) => {
             text.push(format!("{} has ended ({state}), so Tidegate leaves it alone.", job.target))
@@ -95,6 +90,7 @@ fn paragraphs(
                 diagnosis.other_causes.iter().map(|it| format!("Also: {}\n{it}", it.label())),
             );
             text.extend(diagnosis.load.iter().flat_map(|load| numbers(diagnosis, load)));
+            text.extend(job.slow_pace());
             text.extend(outlook::paragraph(job));
             text.extend(hot_keys::paragraphs(job));
             text.extend(rerouting(job));

@@ -1,20 +1,43 @@
 //! Health checks: answering them, and asking one from an image that has no other program.
 
+use std::convert::Infallible;
 use std::net::SocketAddr;
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use axum::Router;
 use axum::http::StatusCode;
-use service_kit::{CancellationToken, Membership};
+use proto_schemas::Problem;
+use service_kit::{CancellationToken, Membership, Problems};
 
-/// A process is healthy while the bus confirms each of its services as a member.
-pub fn route(memberships: Vec<Membership>) -> Router {
-    let health = async move || match memberships.iter().all(Membership::is_live) {
-        true => (StatusCode::OK, "ok\n"),
-        false => (StatusCode::SERVICE_UNAVAILABLE, "no bus\n"),
+/// With less room than this, a store cannot begin its next block.
+const LEAST_ROOM: u64 = 1 << 20;
+
+/// A process is healthy while it can store, and the bus confirms each of its services as a member.
+pub fn route(memberships: Vec<Membership>, problems: Problems) -> Router {
+    let health = async move || {
+        let no_bus = (!memberships.iter().all(Membership::is_live)).then(|| "no bus\n".to_owned());
+        let problems = problems.all().into_iter().filter(Problem::is_unhealthy);
+        match String::from_iter(no_bus.into_iter().chain(problems.map(|it| format!("{it}\n")))) {
+            faults if faults.is_empty() => (StatusCode::OK, "ok\n".into()),
+            faults => (StatusCode::SERVICE_UNAVAILABLE, faults),
+        }
     };
     Router::new().route("/healthz", axum::routing::get(health))
+}
+
+pub async fn watch_disk(folder: &Path, problems: &Problems) -> Infallible {
+    loop {
+        // A service that stores nothing may have no such folder.
+        let is_full = rustix::fs::statvfs(folder).is_ok_and(|disk| {
+            disk.f_blocks > 0 && disk.f_bavail.saturating_mul(disk.f_frsize) < LEAST_ROOM
+                || disk.f_files > 0 && disk.f_favail == 0
+        });
+        let problem = is_full.then(|| Problem::DiskFull { folder: folder.display().to_string() });
+        problems.set("disk", problem);
+        tokio::time::sleep(Duration::from_secs(2)).await;
+    }
 }
 
 /// For a process without a console.

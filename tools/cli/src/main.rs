@@ -13,6 +13,7 @@ mod nodes;
 mod orders;
 mod outlook;
 mod output;
+mod reload;
 mod serve;
 mod simulate;
 mod status;
@@ -46,11 +47,12 @@ async fn run(args: Args) -> Result<()> {
         Command::Completions { shell } => return output::line(args::completions(shell)?),
         _ => {}
     }
-    let config = args.config()?;
+    let sources = args.sources();
+    let config = sources.load()?;
     let bus = async || connect(&config).await.map_err(exit::Failure::NotRunning);
     match args.command {
-        Command::Up(_) => serve::up(config).await,
-        Command::Serve { service, .. } => serve::one(config, service).await,
+        Command::Up(_) => serve::up(sources, config).await,
+        Command::Serve { service, .. } => serve::one(sources, config, service).await,
         Command::Simulate(_) | Command::Completions { .. } => unreachable!("it has returned above"),
         Command::Healthy => health::ask(config.listen).await,
         Command::Status { watch: false, format } => status::print(&bus().await?, format).await,

@@ -77,15 +77,13 @@ pub fn placement(record: &Record, advice: Option<&PlaceAdvice>) -> Option<String
 pub async fn explain(
     bus: &Bus,
     view: &NodesView,
-    cluster_error: Option<&str>,
+    warnings: Vec<String>,
     format: Format,
 ) -> Result<()> {
     let key = cluster_key(&view.target.cluster);
     let (snapshot, draw) =
         (bus.kept::<NodeSnapshot>(&key).await?.pop(), bus.latest::<Draw>(&key).await?);
-    let mut text = Vec::from_iter(
-        cluster_error.map(|error| format!("Cluster {}: {error}", view.target.cluster)),
-    );
+    let mut text = warnings;
     let drawn = draw.as_ref().map(|it| format!("{} ({})", it.watts, it.basis));
     text.push(format!("{}: {}", view.target, drawn.as_deref().unwrap_or("its power is not known")));
     let stale = snapshot.as_ref().filter(|it| is_stale(it.at, it.period, Time::now()));

@@ -1,13 +1,12 @@
 //! Running services, one or all, until a signal or a failure stops them.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use axum::Router;
 use clap::ValueEnum;
 use service_kit::bus::Bus;
-use service_kit::config::Config;
+use service_kit::config::{Config, Nats, Sources};
 use service_kit::local_nats::LocalNats;
 use service_kit::process::cancelled_by_signal;
 use service_kit::telemetry::Telemetry;
@@ -15,6 +14,7 @@ use service_kit::{CancellationToken, Membership, Replica, retry};
 use tokio::task::JoinSet;
 
 use crate::health;
+use crate::reload::Reloader;
 
 /// How long to wait for a NATS server that is still starting.
 const NATS_PATIENCE: Duration = Duration::from_secs(5);
@@ -23,6 +23,10 @@ const NATS_PATIENCE: Duration = Duration::from_secs(5);
 const ELECTION_PATIENCE: Duration = Duration::from_secs(60);
 /// How long the services have to save what they have learned.
 const STOP_PATIENCE: Duration = Duration::from_secs(30);
+/// What they have once the bus has gone silent: the time in which a request in flight times out.
+const WITHOUT_A_BUS: Duration = Duration::from_millis(3100);
+/// A NATS server has confirmed only what it has written, so it can be killed after this.
+const NATS_STOPS_IN: Duration = Duration::from_millis(500);
 
 /// Consumers first, so that they are listening when the first snapshot is published.
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -55,6 +59,16 @@ impl Service {
         }
     }
 
+    /// Fails on settings that the service could not work with.
+    fn check(self, config: &Config) -> Result<()> {
+        match self {
+            Self::MetricsCollector => metrics_collector::check(config),
+            Self::ReconfigController => reconfig_controller::check(config),
+            Self::Console => console::check(config),
+            _ => Ok(()),
+        }
+    }
+
     async fn run(self, replica: Replica, health: Router) -> Result<()> {
         match self {
             Self::ReconfigController => reconfig_controller::run(replica).await,
@@ -71,14 +85,15 @@ impl Service {
     }
 }
 
-pub async fn up(mut config: Config) -> Result<()> {
+pub async fn up(sources: Sources, config: Config) -> Result<()> {
     let telemetry = Telemetry::for_services("tidegate")?;
-    let shutdown = cancelled_by_signal()?;
+    let (shutdown, all) = (cancelled_by_signal()?, Service::value_variants());
+    let reloader = Reloader::new(sources, config.clone())?;
     if config.nats.url.is_some() {
-        return run(config, Service::value_variants(), telemetry, shutdown).await;
+        return run(&config.nats, reloader, all, telemetry, shutdown).await;
     }
     let mut nats = LocalNats::start(&config.data_dir).await?;
-    config.nats = LocalNats::address(&config.data_dir)?;
+    let address = LocalNats::address(&config.data_dir)?;
     let keep_alive = async {
         loop {
             if let Err(error) = nats.revive().await {
@@ -87,44 +102,51 @@ pub async fn up(mut config: Config) -> Result<()> {
         }
     };
     let result = tokio::select! {
-        result = run(config, Service::value_variants(), telemetry, shutdown) => result,
+        result = run(&address, reloader, all, telemetry, shutdown) => result,
         () = keep_alive => Ok(()),
     };
-    result.and(nats.stop().await)
+    result.and(nats.stop(NATS_STOPS_IN).await)
 }
 
-pub async fn one(mut config: Config, service: Service) -> Result<()> {
+pub async fn one(sources: Sources, config: Config, service: Service) -> Result<()> {
     let telemetry = Telemetry::for_services(&format!("tidegate-{}", service.name()))?;
-    if config.nats.url.is_none() {
-        config.nats = LocalNats::address(&config.data_dir)?;
-    }
-    run(config, &[service], telemetry, cancelled_by_signal()?).await
+    let nats = match config.nats.url {
+        Some(_) => config.nats.clone(),
+        None => LocalNats::address(&config.data_dir)?,
+    };
+    run(&nats, Reloader::new(sources, config)?, &[service], telemetry, cancelled_by_signal()?).await
 }
 
 async fn run(
-    config: Config,
+    nats: &Nats,
+    reloader: Reloader,
     services: &[Service],
     telemetry: Telemetry,
     shutdown: CancellationToken,
 ) -> Result<()> {
     exit_if_stopping_hangs(shutdown.clone());
-    let bus = Bus::connect(&config.nats, NATS_PATIENCE).await?;
-    let is_cluster = config.nats.replicas.is_some_and(|it| it.get() > 1);
+    let settings = reloader.settings();
+    let config = settings.borrow().clone();
+    let check = |config: &Config| services.iter().try_for_each(|it| it.check(config));
+    check(&config)?;
+    let bus = Bus::connect(nats, NATS_PATIENCE).await?;
+    let is_cluster = nats.replicas.is_some_and(|it| it.get() > 1);
     let patience = if is_cluster { ELECTION_PATIENCE } else { NATS_PATIENCE };
     retry::within(patience, |_| true, || bus.provision()).await?;
     telemetry.follow_journal(&bus).await?;
-    let (config, mut tasks) = (Arc::new(config), JoinSet::new());
+    let mut tasks = JoinSet::new();
     let join = async |service: &Service| {
         retry::within(patience, |_| true, || Membership::join(&bus, service.name())).await
     };
     let joined = futures::future::try_join_all(services.iter().map(join)).await?;
-    let health = health::route(joined.iter().map(|(membership, _)| membership.clone()).collect());
+    let memberships = joined.iter().map(|(membership, _)| membership.clone()).collect();
+    let health = health::route(memberships, bus.problems.clone());
     for (&service, (membership, presence)) in services.iter().zip(joined) {
         let health = health.clone();
         let replica = Replica {
             service: service.name(),
             bus: bus.clone(),
-            config: config.clone(),
+            settings: settings.clone(),
             membership,
             shutdown: shutdown.clone(),
         };
@@ -143,16 +165,32 @@ async fn run(
         "running; the default mode is {}, and the default lag objective {objective}",
         format!("{mode:?}").to_lowercase()
     );
-    let mut result = Ok(());
-    while let Some(ended) = tasks.join_next().await {
-        shutdown.cancel();
-        result = result.and(ended.unwrap_or_else(|panic| Err(panic.into())));
+    let mut failure = None;
+    let all_end = async {
+        while let Some(ended) = tasks.join_next().await {
+            shutdown.cancel();
+            ended.unwrap_or_else(|panic| Err(panic.into())).unwrap_or_else(|error| {
+                failure.get_or_insert(error);
+            });
+        }
+    };
+    let stops_without_a_bus = async {
+        shutdown.cancelled().await;
+        bus.abandon_once_silent().await;
+        tracing::warn!("NATS does not answer, so Tidegate stops without it");
+        tokio::time::sleep(WITHOUT_A_BUS).await;
+    };
+    tokio::select! {
+        () = all_end => {}
+        () = stops_without_a_bus => {}
+        never = reloader.run(bus.problems.clone(), check) => match never {},
+        never = health::watch_disk(&config.data_dir, &bus.problems) => match never {},
     }
     telemetry.close();
-    result
+    failure.map_or(Ok(()), Err)
 }
 
-/// sled can block for good once its folder is gone, and so can a flush to a bus that has just died.
+/// sled can block for good once its folder is gone.
 /// This has a thread of its own, since the runtime's may be the ones that are blocked.
 fn exit_if_stopping_hangs(shutdown: CancellationToken) {
     std::thread::spawn(move || {

@@ -27,6 +27,8 @@ struct Row<'a> {
     objective: Option<Seconds>,
     arrival: Option<RecordsPerSec>,
     slots: Option<u32>,
+    /// The time between its measurements.
+    period: Option<Seconds>,
     obstacles: &'a [Obstacle],
     pause: Option<Pause>,
     change: Option<&'a Change>,
@@ -67,6 +69,7 @@ fn json(fleet: &Fleet) -> Value {
         "clusters": Vec::from_iter(clusters),
         "pause": fleet.pause_of_all,
         "replicas": fleet.replicas,
+        "problems": fleet.problem_lines(),
         "jobs": Vec::from_iter(fleet.jobs.iter().map(row)),
         "brokers": Vec::from_iter(fleet.brokers.iter().map(brokers::json)),
         "nodes": Vec::from_iter(fleet.nodes.iter().map(nodes::json)),
@@ -90,6 +93,9 @@ fn text(fleet: &Fleet) -> String {
     for cluster in &fleet.clusters {
         lines.extend(cluster.error.iter().map(|it| format!("Cluster {}: {it}", cluster.cluster)));
     }
+    let slow = |job: &JobView| Some(format!("Job {}: {}", job.target, job.slow_pace()?));
+    lines.extend(fleet.jobs.iter().filter_map(slow));
+    lines.extend(fleet.problem_lines());
     lines.join("\n")
 }
 
@@ -129,6 +135,7 @@ fn row(job: &JobView) -> Row<'_> {
         objective: job.fresh().map(|it| it.objective),
         arrival: job.load().map(|load| load.arrival),
         slots: job.slots(),
+        period: job.fresh().map(|it| it.period),
         obstacles: job.fresh().map_or(&[], |it| &it.job.obstacles),
         pause: job.record.pause,
         change: job.record.open.as_ref(),

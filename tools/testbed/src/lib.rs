@@ -15,6 +15,7 @@ mod storm;
 mod taxi;
 mod tidegate;
 mod tier_load;
+pub mod usage;
 mod workload;
 
 use std::path::{Path, PathBuf};
@@ -29,7 +30,7 @@ pub use peer::Peer;
 use rustix::process::{Pid, Signal, kill_process};
 use service_kit::process::Tethered;
 pub use spark::{SparkApp, SparkAudit};
-pub use stand_in::{Size, StandIn};
+pub use stand_in::{Manner, Size, StandIn, StandInFleet};
 pub use storm::{Storm, StormAudit};
 pub use taxi::taxi_day;
 pub use tidegate::Tidegate;
@@ -64,9 +65,12 @@ fn java(folder: &Path, classpath: &[&str]) -> Result<tokio::process::Command> {
 
 /// SIGKILL, as in a crash.
 async fn kill(process: &mut Tethered) -> Result<()> {
-    let id = process.id().and_then(|id| Pid::from_raw(id.cast_signed())).context("it has ended")?;
-    kill_process(id, Signal::KILL)?;
+    signal(process.id().context("it has ended")?, Signal::KILL)?;
     Ok(process.ended().await.map(drop)?)
+}
+
+pub fn signal(process: u32, signal: Signal) -> Result<()> {
+    Ok(kill_process(Pid::from_raw(process.cast_signed()).context("it is no process")?, signal)?)
 }
 
 /// It is below the range that the system gives out, so no connection takes it before its server does.

@@ -17,6 +17,8 @@ pub struct Tidegate {
     processes: Vec<Tethered>,
     binary: PathBuf,
     folder: TempDir,
+    /// The hard limit for the processes that are started from now on.
+    pub open_files: Option<u32>,
 }
 
 impl Tidegate {
@@ -35,6 +37,7 @@ impl Tidegate {
             processes: Vec::new(),
             binary: binary.context("tidegate is not built; use `make`")?,
             folder,
+            open_files: None,
         })
     }
 
@@ -60,7 +63,9 @@ impl Tidegate {
     /// Starts a command that goes on running, and returns its process id.
     pub fn spawn(&mut self, arguments: &[&str]) -> Result<u32> {
         let log = File::options().create(true).append(true).open(self.folder().join("log"))?;
-        let mut command = self.prepared(Tethered::command(&self.binary))?;
+        let limit = self.open_files.map(|count| format!("ulimit -n {count} && "));
+        let mut command = self.prepared(Tethered::command("sh"))?;
+        command.args(["-c", &(limit.unwrap_or_default() + r#"exec "$0" "$@""#)]).arg(&self.binary);
         let process =
             Tethered::spawn(command.args(arguments).stdout(log.try_clone()?).stderr(log))?;
         let id = process.id().context("it ended at once")?;
@@ -87,6 +92,11 @@ impl Tidegate {
 
     pub fn folder(&self) -> &Path {
         self.folder.path()
+    }
+
+    /// As an editor would: the file is emptied, and then written.
+    pub fn edit_settings(&self, settings: &str) -> Result<()> {
+        Ok(fs::write(self.folder().join("tidegate.toml"), settings)?)
     }
 
     pub fn log(&self) -> String {

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow};
 use flink::SourcePartition;
 use kafka::{Client, Extent};
 use proto_schemas::{Partition, Seconds, Time, printable};
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, watch};
 use tokio::time::timeout;
 
 use super::by_broker::{ByBroker, are_its_logs};
@@ -19,9 +19,9 @@ const RELIST_AFTER: Seconds = Seconds(30.0);
 /// The job's snapshot waits for the brokers, and has its own metrics to fall back on.
 const PATIENCE: Duration = Duration::from_secs(2);
 
-/// Shared by all of a replica's jobs.
-#[derive(Clone)]
-pub struct Logs(Arc<[Cluster]>);
+/// The Kafka clusters by name. It is shared by all of a replica's jobs.
+#[derive(Clone, Default)]
+pub struct Logs(watch::Sender<BTreeMap<String, Arc<Cluster>>>);
 
 struct Cluster {
     client: Client,
@@ -38,13 +38,13 @@ struct Found {
 }
 
 impl Logs {
-    pub fn new(clients: Vec<Client>) -> Self {
-        Self(
-            clients
-                .into_iter()
-                .map(|client| Cluster { client, topics: Mutex::default() })
-                .collect(),
-        )
+    pub fn add(&self, name: &str, client: Client) {
+        let cluster = Arc::new(Cluster { client, topics: Mutex::default() });
+        self.0.send_modify(|all| drop(all.insert(name.into(), cluster)));
+    }
+
+    pub fn remove(&self, name: &str) {
+        self.0.send_modify(|all| drop(all.remove(name)));
     }
 
     /// `None` if no Kafka cluster is named, and at a source's first reading.
@@ -54,14 +54,15 @@ impl Logs {
         sample: &Sample<'_>,
         positions: &Positions,
     ) -> Option<Result<Estimate, String>> {
-        self.0.first()?;
-        let (answered, found) = match self.find(sample, positions).await {
+        let clusters = Vec::from_iter(self.0.borrow().values().cloned());
+        clusters.first()?;
+        let (answered, found) = match Self::find(&clusters, sample, positions).await {
             Ok(found) => found,
             Err(error) => return Some(Err(printable(&format!("{error:#}"), 400))),
         };
         let extents = found.iter().map(|(it, found)| (it.clone(), found.extent)).collect();
         let undated = state.update(sample, positions, answered, &extents);
-        for (index, cluster) in self.0.iter().enumerate() {
+        for (index, cluster) in clusters.iter().enumerate() {
             let own = || undated.iter().filter(|(it, _)| found[it].cluster == index);
             let offsets =
                 Vec::from_iter(own().map(|(it, offset)| (found[it].partition.clone(), *offset)));
@@ -80,17 +81,17 @@ impl Logs {
 
     /// Of several clusters that could hold a topic, it is the one in which the job is least behind.
     async fn find(
-        &self,
+        clusters: &[Arc<Cluster>],
         sample: &Sample<'_>,
         positions: &Positions,
     ) -> Result<(Time, BTreeMap<SourcePartition, Found>)> {
-        let ask = async |(index, cluster): (usize, &Cluster)| {
+        let ask = async |(index, cluster): (usize, &Arc<Cluster>)| {
             let answer = timeout(PATIENCE, cluster.extents(index, positions)).await;
             answer.with_context(|| {
                 format!("{} did not answer in time", cluster.client.settings.brokers)
             })?
         };
-        let answers = futures::future::join_all(self.0.iter().enumerate().map(ask)).await;
+        let answers = futures::future::join_all(clusters.iter().enumerate().map(ask)).await;
         let mut topics = BTreeMap::<_, Vec<_>>::new();
         for (partition, place) in positions.iter() {
             topics

@@ -9,9 +9,10 @@ use proto_schemas::Seconds;
 
 use crate::Error;
 use crate::counters::{Counters, SourceCounters};
-use crate::metrics::{Values, VertexMetrics, ids_of};
+use crate::metrics::{BUSY, Values, VertexMetrics, ids_of};
 
-const BUSY: &str = "accumulateBusyTimeMs";
+/// These add up to the time at which Flink took a subtask's metrics.
+const CLOCK: [&str; 3] = [BUSY, "accumulateIdleTimeMs", "accumulateBackPressuredTimeMs"];
 
 /// One source vertex at one moment.
 #[derive(Clone, Debug, Default)]
@@ -94,17 +95,17 @@ impl SourceMetrics {
     }
 
     /// Adds the source's counters to `subtasks`, and returns the rest with the number of
-    /// partitions. `None` if Flink has refreshed its metrics since the other counters were read.
+    /// partitions.
     pub async fn read(
         &self,
         vertex: &VertexMetrics<'_>,
         subtasks: &mut [Counters],
-    ) -> Result<Option<(SourceReading, Option<u32>)>, Error> {
-        let running = subtasks.iter().position(|it| !it.finished);
-        let Some(witness) = running.filter(|_| !self.names.scopes.is_empty()) else {
-            return Ok(Some(Default::default()));
-        };
-        let mut ids = ids_of(subtasks.len(), &self.names.of_each_subtask());
+    ) -> Result<(SourceReading, Option<u32>), Error> {
+        if subtasks.iter().all(|it| it.finished) || self.names.scopes.is_empty() {
+            return Ok(Default::default());
+        }
+        let names = [self.names.of_each_subtask(), CLOCK.map(String::from).into()].concat();
+        let mut ids = ids_of(subtasks.len(), &names);
         let owned = |name: &String, owners_of: &String| {
             Vec::from_iter(self.owners[owners_of].iter().map(|owner| format!("{owner}.{name}")))
         };
@@ -116,13 +117,7 @@ impl SourceMetrics {
                     .concat(),
             );
         }
-        // Last, so that it tells of a refresh at any point before it.
-        ids.push(format!("{witness}.{BUSY}"));
-        let values = vertex.values(ids).await?;
-        let busy = values.of(witness, BUSY).zip(subtasks[witness].busy);
-        Ok(busy
-            .is_none_or(|(now, before)| now == before)
-            .then(|| self.interpret(&values, subtasks)))
+        Ok(self.interpret(&vertex.values(ids).await?, subtasks))
     }
 
     fn interpret(
@@ -133,8 +128,12 @@ impl SourceMetrics {
         let mut reading = SourceReading::default();
         for (index, subtask) in subtasks.iter_mut().enumerate() {
             let reader = (!subtask.finished).then(|| self.reader(values, index)).flatten();
-            subtask.source =
-                reader.as_ref().map(|it| SourceCounters { read: it.read, backlog: it.pending });
+            let clock = CLOCK.iter().map(|name| values.of(index, name)).sum();
+            subtask.source = reader.as_ref().map(|it| SourceCounters {
+                read: it.read,
+                backlog: it.pending,
+                clock,
+            });
             reading.readers.push(reader.unwrap_or_default());
         }
         for offsets in &self.names.offsets {

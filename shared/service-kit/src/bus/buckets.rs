@@ -103,21 +103,27 @@ impl Bus {
         self.ensure_connected()?;
         let subject = bucket.subject(key);
         let message = message.payload(wire::encode(value, current_trace())?.into());
-        let stored = self.jetstream.send_publish(subject.clone(), message).await?.await;
-        Ok(stored.with_context(|| format!("cannot write {subject}"))?.sequence)
+        let stored = self.store(&bucket.stream(), subject.clone(), message).await;
+        stored.with_context(|| format!("cannot write {subject}"))
+    }
+
+    /// Removes a key, unless it has been written since `revision`.
+    pub async fn delete(&self, bucket: Bucket, key: &str, revision: u64) -> Result<()> {
+        self.ensure_connected()?;
+        let stream = self.jetstream.get_stream_no_info(bucket.stream()).await?;
+        stream.purge().filter(bucket.subject(key)).sequence(revision + 1).await?;
+        Ok(())
     }
 
     /// Removes a key without leaving a marker, and tells those who follow [`Bus::changed_keys`].
     pub(crate) async fn remove(&self, bucket: Bucket, key: &str) -> Result<()> {
-        self.ensure_connected()?;
-        let stream = self.jetstream.get_stream_no_info(bucket.stream()).await?;
-        stream.purge().filter(bucket.subject(key)).await?;
+        self.purge(&bucket.stream(), bucket.subject(key)).await?;
         self.client.publish(removal_subject(bucket, key), bytes::Bytes::new()).await?;
         // A flush waits for as long as the server is away.
         Ok(tokio::time::timeout(REQUEST_TIMEOUT, self.client.flush()).await??)
     }
 
-    pub(crate) async fn keys(&self, bucket: Bucket, pattern: &str) -> Result<Vec<String>> {
+    pub async fn keys(&self, bucket: Bucket, pattern: &str) -> Result<Vec<String>> {
         self.ensure_connected()?;
         let stream = self.jetstream.get_stream_no_info(bucket.stream()).await?;
         let subjects = stream.info_with_subjects(bucket.subject(pattern)).await?;

@@ -4,12 +4,14 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use async_nats::{ConnectError, ConnectErrorKind, ConnectOptions, Event, ServerAddr, jetstream};
+use futures::StreamExt;
 
 use super::Bus;
 use crate::config::{Nats, Secret};
 use crate::retry;
 
 pub(super) const REQUEST_TIMEOUT: Duration = Duration::from_secs(3);
+const ANSWERS_WITHIN: Duration = Duration::from_secs(1);
 
 impl Bus {
     /// Tries for up to `patience`. Once made, the connection mends itself.
@@ -39,7 +41,29 @@ impl Bus {
             client,
             jetstream,
             replicas: settings.replicas.map_or(1, |count| count.get().into()),
+            abandoned: Default::default(),
+            problems: Default::default(),
         })
+    }
+
+    /// Returns once the server fails to answer, and makes every later request fail at once. It is
+    /// for a process that is stopping, which must not wait out a timeout for each thing it saves.
+    pub async fn abandon_once_silent(&self) {
+        while self.answers().await {
+            tokio::time::sleep(ANSWERS_WITHIN / 4).await;
+        }
+        self.abandoned.cancel();
+    }
+
+    /// Whether a message that this client sends to itself comes back promptly.
+    pub(super) async fn answers(&self) -> bool {
+        let echo = async {
+            let inbox = self.client.new_inbox();
+            let mut messages = self.client.subscribe(inbox.clone()).await.ok()?;
+            self.client.publish(inbox, bytes::Bytes::new()).await.ok()?;
+            messages.next().await
+        };
+        matches!(tokio::time::timeout(ANSWERS_WITHIN, echo).await, Ok(Some(_)))
     }
 }
 

@@ -13,8 +13,9 @@ mod subscription;
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, ensure};
 use async_nats::jetstream::consumer::{AckPolicy, DeliverPolicy, pull};
+use async_nats::jetstream::context::PublishErrorKind;
 use async_nats::jetstream::message::PublishMessage;
 use async_nats::jetstream::stream::LastRawMessageErrorKind;
 use async_nats::{Client, Subject, jetstream};
@@ -26,12 +27,14 @@ pub use layout::Bucket;
 pub(crate) use layout::MEMBER_TTL;
 use parts::Assembly;
 use proto_schemas::wire::{self, Lane, Message};
-use proto_schemas::{Command, Event, JournalEntry, Reply, Time};
+use proto_schemas::{Command, Event, JournalEntry, Problem, Reply, Time};
 pub use queue::{Queue, Turn};
 use serde::de::DeserializeOwned;
 pub use subscription::{Delivery, Subscription};
 use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
 
+use crate::Problems;
 use crate::telemetry::current_trace;
 
 #[derive(Clone)]
@@ -39,6 +42,9 @@ pub struct Bus {
     client: Client,
     jetstream: jetstream::Context,
     replicas: usize,
+    /// Cancelled by [`Bus::abandon_once_silent`].
+    abandoned: CancellationToken,
+    pub problems: Problems,
 }
 
 impl Bus {
@@ -112,8 +118,9 @@ impl Bus {
             let message = PublishMessage::build()
                 .payload(wire::encode(entry, own_trace.or_else(current_trace))?.into())
                 .expected_last_subject_sequence(sequence);
-            let stored = self.jetstream.send_publish(subject.clone(), message).await?.await;
-            sequence = stored.context("cannot write to the journal")?.sequence;
+            let stored =
+                self.store(layout::stream_of(Lane::Journal), subject.clone(), message).await;
+            sequence = stored.context("cannot write to the journal")?;
         }
         Ok(())
     }
@@ -136,9 +143,38 @@ impl Bus {
 
     /// The client would otherwise queue messages, and deliver them when they are out of date.
     pub fn ensure_connected(&self) -> Result<()> {
-        if self.client.connection_state() != async_nats::connection::State::Connected {
-            bail!("NATS is not connected");
+        let connected = self.client.connection_state() == async_nats::connection::State::Connected;
+        ensure!(connected && !self.abandoned.is_cancelled(), "NATS is not connected");
+        Ok(())
+    }
+
+    /// Writes to a stream and returns the sequence number. A server whose disk is full tells a
+    /// client nothing: it goes on answering other requests, and leaves the write unconfirmed.
+    async fn store(&self, stream: &str, subject: String, message: PublishMessage) -> Result<u64> {
+        match self.jetstream.send_publish(subject, message).await?.await {
+            Ok(stored) => {
+                self.problems.set(stream, None);
+                Ok(stored.sequence)
+            }
+            Err(error) => {
+                let lost_a_race = error.kind() == PublishErrorKind::WrongLastSequence;
+                let on_disk = stream != Bucket::Members.stream();
+                if !lost_a_race && on_disk && self.answers().await {
+                    self.problems.set(stream, Some(Problem::BusNotStoring));
+                }
+                Err(error.into())
+            }
         }
+    }
+
+    /// Removes all that the bus keeps of this kind for a key.
+    pub async fn forget<M: Message>(&self, key: &str) -> Result<()> {
+        self.purge(layout::stream_of(M::LANE), M::filter(key)).await
+    }
+
+    async fn purge(&self, stream: &str, filter: String) -> Result<()> {
+        self.ensure_connected()?;
+        self.jetstream.get_stream_no_info(stream).await?.purge().filter(filter).await?;
         Ok(())
     }
 

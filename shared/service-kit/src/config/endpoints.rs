@@ -14,7 +14,7 @@ use super::Secret;
 ///
 /// Set `sync_interval: always` on your own server (NATS 2.10 or newer). By default it syncs every two
 /// minutes, so a power cut could take the end of the journal.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Nats {
     /// `--nats`: one or more servers with JetStream, separated by commas. It may hold `USER:PASSWORD@`.
@@ -45,7 +45,7 @@ pub struct Nats {
 /// A [Flink cluster](flink.md). One given by `--flink` is named after its host, port and path, unless
 /// the file has that URL. The name is part of each job's identity, so name a cluster whose address
 /// may change.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Cluster {
     /// `--flink`: the REST address, with any path prefix. It may hold `USER:PASSWORD@`.

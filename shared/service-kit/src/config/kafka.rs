@@ -13,7 +13,7 @@ use super::{Mode, Secret};
 
 /// A [Kafka cluster](kafka.md). One given by `--kafka` is named after its first broker, unless the file
 /// has a cluster with one of those brokers.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Kafka {
     /// Required, or `--kafka`: `HOST:PORT`, or several with commas.

@@ -36,6 +36,19 @@ impl Override {
     }
 }
 
+/// All that the settings are loaded from, so that they can be loaded again.
+#[derive(Clone)]
+pub struct Sources {
+    pub file: Option<PathBuf>,
+    pub overrides: Vec<Override>,
+}
+
+impl Sources {
+    pub fn load(&self) -> Result<Config> {
+        load(self.file.as_deref(), &self.overrides)
+    }
+}
+
 /// The clusters that are named outside the file.
 #[derive(Default)]
 struct Named {
@@ -120,7 +133,7 @@ fn add_kafka(settings: &mut Table, brokers: &str) -> Result<String> {
 fn apply(settings: &mut Table, setting: &Override, named: &Named) -> Result<()> {
     let (sections, key): (Vec<Vec<&str>>, &str) =
         match (setting.key.as_str(), setting.key.split_once('_')) {
-            (key @ ("data_dir" | "listen" | "spark"), _) => (vec![vec![]], key),
+            (key @ ("data_dir" | "listen" | "spark" | "retention"), _) => (vec![vec![]], key),
             ("nats", _) => (vec![vec!["nats"]], "url"),
             (_, Some(("flink", key))) => {
                 ensure!(

@@ -20,15 +20,15 @@ pub use endpoints::{Cluster, Endpoint, Nats};
 pub use energy::{Curve, Energy, Host};
 pub use freeze::Freeze;
 pub use kafka::{Kafka, Label, RankingKind, Sasl};
-pub use layers::{Override, load};
+pub use layers::{Override, Sources, load};
 pub use nodes::{Pool, Storm};
 pub use policy::{AllocatorKind, Bounds, DiscriminatorKind, Mode, PlacerKind, Policy, ScalerKind};
-use proto_schemas::Target;
+use proto_schemas::{Seconds, Target};
 use schemars::JsonSchema;
 use serde::Deserialize;
 pub use values::{Secret, parse_rate, parse_size, parse_span};
 
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     /// `--data-dir`: the sled stores, and the NATS server of `up`. Without it, `$XDG_DATA_HOME/tidegate`
@@ -39,6 +39,9 @@ pub struct Config {
     pub listen: Option<SocketAddr>,
     /// `--spark`: watch the [Spark Streaming applications](spark.md) that join the bus.
     pub spark: bool,
+    /// How long a target's record and journal are [kept](architecture.md#retention) once no cluster lists it.
+    #[serde(deserialize_with = "values::span")]
+    pub retention: Seconds,
     pub nats: Nats,
     pub console: Console,
     pub webhook: Webhook,
@@ -49,6 +52,27 @@ pub struct Config {
     pub energy: Energy,
     pub defaults: Policy,
     pub jobs: BTreeMap<String, Policy>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            data_dir: PathBuf::new(),
+            listen: None,
+            spark: false,
+            retention: Seconds(30.0 * 86_400.0),
+            nats: Nats::default(),
+            console: Console::default(),
+            webhook: Webhook::default(),
+            clusters: BTreeMap::new(),
+            kafka: BTreeMap::new(),
+            storm: BTreeMap::new(),
+            pools: BTreeMap::new(),
+            energy: Energy::default(),
+            defaults: Policy::default(),
+            jobs: BTreeMap::new(),
+        }
+    }
 }
 
 impl Config {
@@ -73,6 +97,7 @@ impl Config {
             self.defaults.operators.is_empty(),
             "`operators` belongs to one job: write [jobs.NAME.operators.OPERATOR]"
         );
+        ensure!(self.retention >= Seconds(1.0), "`retention` must be at least 1s");
         self.defaults.check().map_err(|rule| anyhow!(rule))?;
         for (name, policy) in &self.jobs {
             policy.check().map_err(|rule| anyhow!("in [jobs.{name:?}], {rule}"))?;

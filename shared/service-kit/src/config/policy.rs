@@ -27,6 +27,8 @@ pub struct Policy {
     pub max_parallelism: Option<u32>,
     /// Counts undoing too. Scale-downs stop at half of it.
     pub restarts_per_hour: u32,
+    /// Your word that the job's restart strategy never gives up, where [Flink does not show it](nodes.md#releasing).
+    pub restarts_without_limit: bool,
     /// [Windows](configuration.md#freeze-windows) in which no change begins.
     #[schemars(with = "Vec<String>")]
     pub freeze: Vec<Freeze>,
@@ -134,6 +136,7 @@ impl Default for Policy {
             max_parallelism: None,
             operators: BTreeMap::new(),
             restarts_per_hour: 20,
+            restarts_without_limit: false,
             freeze: Vec::new(),
             stand_back: Seconds(1800.0),
             apply_timeout: Seconds(300.0),

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use proto_schemas::{Bytes, BytesPerSec, Seconds};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
@@ -68,7 +68,9 @@ impl Secret {
         let (None, Some(path)) = (given, file) else { return Ok(given.clone()) };
         let text = std::fs::read_to_string(path)
             .with_context(|| format!("cannot read {}", path.display()))?;
-        Ok(Some(Self::new(text.trim_start_matches('\u{feff}').trim())))
+        let text = text.trim_start_matches('\u{feff}').trim();
+        ensure!(!text.is_empty(), "{} is empty", path.display());
+        Ok(Some(Self::new(text)))
     }
 }
 

@@ -109,7 +109,14 @@ fn check_job(Patient { target, job, gap, objective }: &Patient, policy: &Policy)
         }
         _ => {}
     }
-    let mut findings = Vec::new();
+    let slow = |span| {
+        format!(
+            "Its JobManager takes {span} to reply. A measurement is several requests in a row, so \
+             the job is measured at a slower pace, which `tidegate status` shows."
+        )
+    };
+    let mut findings =
+        Vec::from_iter(job.slow_replies.map(|it| finding(Level::Warning, slow(it), None)));
     if job.engine == Engine::Storm && job.obstacles.is_empty() {
         findings.push(finding(
             Level::Ok,

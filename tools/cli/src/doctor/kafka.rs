@@ -1,7 +1,7 @@
 //! A Kafka cluster's releases, labels, pins and permissions.
 
 use fleet::BrokerView;
-use proto_schemas::{Impediment, LogDir, Partition, Target, Tier};
+use proto_schemas::{BytesPerSec, Impediment, LogDir, Partition, Target, Tier};
 use service_kit::config::Kafka;
 
 use super::{Finding, Level};
@@ -29,6 +29,8 @@ pub async fn from_cluster(name: &str, settings: &Kafka) -> Vec<Finding> {
             &broker.dirs,
             &impediments,
         ));
+        let unused = broker.throttle.own.filter(|_| broker.copies.is_empty());
+        findings.extend(unused.map(|limit| left_throttle(&Target::broker(name, *id), limit)));
     }
     let partitions = || brokers.values().flat_map(|it| &it.replicas).map(|it| &it.partition);
     let unused = settings
@@ -43,13 +45,32 @@ pub async fn from_cluster(name: &str, settings: &Kafka) -> Vec<Finding> {
 
 pub fn from_view(broker: &BrokerView) -> Vec<Finding> {
     match broker.verdict.as_ref().filter(|_| !broker.stale) {
-        Some(it) => check(&broker.target, &it.release, &it.dirs, &it.impediments),
+        Some(it) => {
+            let unused =
+                it.throttle.filter(|_| it.copying.is_empty() && broker.record.transfer.is_none());
+            let mut findings = check(&broker.target, &it.release, &it.dirs, &it.impediments);
+            findings.extend(unused.map(|limit| left_throttle(&broker.target, limit)));
+            findings
+        }
         None => vec![finding(
             broker.target.to_string(),
             Level::Problem,
             "No tier-manager has reported on it lately.",
         )],
     }
+}
+
+/// A broker does not say who set its throttle.
+fn left_throttle(broker: &Target, limit: u64) -> Finding {
+    let message = format!(
+        "Its copies are throttled to {}, and nothing is being copied. If a change that was cut off \
+         left that, remove it: kafka-configs.sh --bootstrap-server BROKER --alter --entity-type \
+         brokers --entity-name {} --delete-config {}",
+        BytesPerSec(limit as f64),
+        broker.broker_id().unwrap_or_default(),
+        kafka::THROTTLE
+    );
+    finding(broker.to_string(), Level::Warning, message)
 }
 
 fn check(

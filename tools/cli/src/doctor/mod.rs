@@ -66,6 +66,12 @@ pub async fn from_bus(bus: &Bus, config: &Config) -> Result<Vec<Finding>> {
     });
     let mut findings = examine(config, &fleet.clusters, &patients.collect::<Vec<_>>());
     findings.extend(fleet.brokers.iter().flat_map(kafka::from_view));
+    findings.extend(fleet.problems.iter().map(|problem| Finding {
+        subject: "Tidegate".into(),
+        level: Level::Problem,
+        message: problem.to_string(),
+        setting: None,
+    }));
     Ok(findings)
 }
 

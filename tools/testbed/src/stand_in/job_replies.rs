@@ -155,11 +155,13 @@ fn source_metric_names(job: &Job) -> String {
 
 fn source_metrics(job: &Job, names: &str) -> String {
     let metric = |name: &str| {
-        let ([records, busy, ..], backlog) =
+        let ([records, busy, idle, backpressured], backlog) =
             (job.instance(0)?, job.shown?.backlog / f64::from(job.sizes[0]));
         let value = match name.rsplit('.').next()? {
             "pendingRecords" => backlog,
             "accumulateBusyTimeMs" => busy,
+            "accumulateIdleTimeMs" => idle,
+            "accumulateBackPressuredTimeMs" => backpressured,
             _ => records,
         };
         Some(format!(r#"{{"id":"{name}","value":"{}"}}"#, value as i64))

@@ -2,6 +2,7 @@
 //! field of Flink 2.2's, and its metrics refresh as a stock cluster's do.
 
 mod cluster_replies;
+mod fleet;
 mod job;
 mod job_replies;
 
@@ -9,8 +10,11 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
+use axum::Router;
 use axum::body::Bytes;
 use axum::http::{Method, StatusCode, Uri, header};
+use axum::response::{IntoResponse, Response};
+pub use fleet::{Manner, StandInFleet};
 pub use job::Job;
 use proto_schemas::Time;
 use rand::rngs::StdRng;
@@ -57,30 +61,13 @@ pub fn change_load(job: &mut Job, random: &mut impl Rng) {
 
 impl StandIn {
     pub async fn start(size: Size) -> Result<Self> {
-        let now = Time::now().millis();
-        let jobs = (0..size.jobs)
-            .map(|number| Job::new(number, size.operators, size.width, now))
-            .collect();
-        let random = StdRng::seed_from_u64(1);
-        let cluster = Arc::new(Mutex::new(Cluster {
-            size,
-            jobs,
-            refreshed: 0,
-            churn: 0.0,
-            churning: false,
-            random,
-        }));
+        let cluster = Arc::new(Mutex::new(Cluster::new(size, 1)));
         let shared = cluster.clone();
         let answer = async move |method: Method, uri: Uri, body: Bytes| {
-            let reply =
-                shared.lock().unwrap_or_else(PoisonError::into_inner).answer(&method, &uri, &body);
-            reply
-                .map(|text| ([(header::CONTENT_TYPE, "application/json")], text))
-                .ok_or(StatusCode::NOT_FOUND)
+            let mut cluster = shared.lock().unwrap_or_else(PoisonError::into_inner);
+            as_json(cluster.answer(&method, uri.path(), uri.query(), &body))
         };
-        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
-        let (url, mut server) = (format!("http://{}", listener.local_addr()?), JoinSet::new());
-        server.spawn(axum::serve(listener, axum::Router::new().fallback(answer)).into_future());
+        let (url, server) = serve(Router::new().fallback(answer)).await?;
         Ok(Self { url, cluster, _server: server })
     }
 
@@ -96,13 +83,39 @@ impl StandIn {
     }
 }
 
+async fn serve(routes: Router) -> Result<(String, JoinSet<std::io::Result<()>>)> {
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
+    let (url, mut server) = (format!("http://{}", listener.local_addr()?), JoinSet::new());
+    server.spawn(axum::serve(listener, routes).into_future());
+    Ok((url, server))
+}
+
+fn as_json(reply: Option<String>) -> Response {
+    let reply = reply.map(|text| ([(header::CONTENT_TYPE, "application/json")], text));
+    reply.ok_or(StatusCode::NOT_FOUND).into_response()
+}
+
 impl Cluster {
-    fn answer(&mut self, method: &Method, uri: &Uri, body: &[u8]) -> Option<String> {
+    fn new(size: Size, seed: u64) -> Self {
+        let (now, mut random) = (Time::now().millis(), StdRng::seed_from_u64(seed));
+        let jobs = (0..size.jobs).map(|number| Job::new(number, size.operators, size.width, now));
+        // So that small clusters do not all change their loads in the same minute.
+        let churn = random.random();
+        Self { size, jobs: jobs.collect(), refreshed: 0, churn, churning: false, random }
+    }
+
+    fn answer(
+        &mut self,
+        method: &Method,
+        path: &str,
+        query: Option<&str>,
+        body: &[u8],
+    ) -> Option<String> {
         let now = Time::now().millis();
         if now - self.refreshed > REFRESH_MILLIS {
             self.refresh(now);
         }
-        let path = Vec::from_iter(uri.path().split('/').skip(1));
+        let path = Vec::from_iter(path.split('/').skip(1));
         let ["jobs", id, rest @ ..] = &path[..] else { return self.about(&path, now) };
         let Ok(number) = usize::from_str_radix(id.get(..8)?, 16) else {
             return self.about(&path, now);
@@ -116,13 +129,7 @@ impl Cluster {
             }
             ("POST", ["checkpoints"]) => job.checkpoint(now, &mut self.random),
             _ => {
-                return job_replies::about(
-                    job,
-                    self.size,
-                    rest,
-                    uri.query().unwrap_or_default(),
-                    now,
-                );
+                return job_replies::about(job, self.size, rest, query.unwrap_or_default(), now);
             }
         }
         Some("{}".into())

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use proto_schemas::Stage;
+use rustix::process::Signal;
 use testbed::{Size, StandIn, Tidegate, eventually, free_port};
 
 use crate::{USUAL, cost, usage};
@@ -94,6 +95,44 @@ pub async fn limits() -> Result<()> {
         let refusal = eventually(60, refusal).await?;
         println!("After {:.1} s: {refusal}", began.elapsed().as_secs_f64());
         tidegate.stop().await?;
+    }
+    Ok(())
+}
+
+/// Twenty clusters each answer every request with 60 MB.
+pub async fn large_replies() -> Result<()> {
+    let reply = axum::body::Bytes::from(vec![b' '; 60_000_000]);
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
+    let address = listener.local_addr()?;
+    let server = tokio::spawn(
+        axum::serve(listener, axum::Router::new().fallback(async || reply)).into_future(),
+    );
+    let section = |number| format!("[clusters.large-{number}]\nflink = '{address}'\n");
+    let mut tidegate = Tidegate::new(&String::from_iter((0..20).map(section)))?;
+    let process = tidegate.spawn(&["up"])?;
+    tokio::time::sleep(Duration::from_secs(30)).await;
+    let refused = tidegate.run(&["status"]).await?.matches("not JSON").count();
+    println!(
+        "\nOf 20 clusters that answer with 60 MB, {refused} were read to the end, in {:.0} MB.",
+        usage::peak_megabytes(process)?
+    );
+    server.abort();
+    tidegate.stop().await.map(drop)
+}
+
+pub async fn frozen_bus() -> Result<()> {
+    let flink = StandIn::start(Size { jobs: 100, ..USUAL }).await?;
+    for frozen_for in [0, 2, 15] {
+        let (mut tidegate, [_, nats]) = cost::up(&flink).await?;
+        tokio::time::sleep(Duration::from_secs(15)).await;
+        testbed::signal(nats, Signal::STOP)?;
+        tokio::time::sleep(Duration::from_secs(frozen_for)).await;
+        let began = Instant::now();
+        ensure!(tidegate.stop().await?, "{}", tidegate.log());
+        println!(
+            "SIGTERM {frozen_for} s after NATS froze: stopped in {:.1} s.",
+            began.elapsed().as_secs_f64()
+        );
     }
     Ok(())
 }

@@ -2,22 +2,26 @@
 
 mod cost;
 mod edges;
+mod hard;
 mod month;
 mod replicas;
-mod usage;
 
 use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
-use testbed::Size;
+use testbed::{Size, usage};
 
 /// Of each job.
 const USUAL: Size = Size { jobs: 1, operators: 20, width: 16 };
 
 #[derive(Parser)]
 struct Args {
-    #[arg(long, value_delimiter = ',', default_value = "cost,idle,wide,limits,replicas,month")]
+    #[arg(
+        long,
+        value_delimiter = ',',
+        default_value = "cost,idle,wide,limits,large-replies,frozen-bus,replicas,month,hard"
+    )]
     parts: Vec<Part>,
     /// The fleets whose cost is measured
     #[arg(long, value_delimiter = ',', default_value = "100,300,1000")]
@@ -28,6 +32,8 @@ struct Args {
     /// Write an SVG chart of their cost here
     #[arg(long)]
     chart: Option<PathBuf>,
+    #[command(flatten)]
+    hard: hard::Options,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -36,8 +42,11 @@ enum Part {
     Idle,
     Wide,
     Limits,
+    LargeReplies,
+    FrozenBus,
     Replicas,
     Month,
+    Hard,
 }
 
 #[tokio::main]
@@ -52,7 +61,10 @@ async fn main() -> Result<()> {
             Part::Idle => edges::idle().await?,
             Part::Wide => edges::wide().await?,
             Part::Limits => edges::limits().await?,
+            Part::LargeReplies => edges::large_replies().await?,
+            Part::FrozenBus => edges::frozen_bus().await?,
             Part::Replicas => replicas::run().await?,
+            Part::Hard => hard::run(&args.hard).await?,
             Part::Month => month::run().await?,
         }
     }

@@ -76,7 +76,7 @@ pub async fn run() -> Result<()> {
             );
         }
     }
-    nats.stop().await
+    nats.stop(std::time::Duration::from_secs(30)).await
 }
 
 async fn save(bus: &Bus, store: &mut Store, state: &impl Serialize) -> Result<usize> {

@@ -50,5 +50,5 @@ async fn cores(services: &[&str], replicas: usize) -> Result<Vec<f64>> {
     tokio::time::sleep(Duration::from_secs(30)).await;
     let cores = cost::cores(&processes, Duration::from_secs(90)).await?;
     tidegate.stop().await?;
-    nats.stop().await.map(|()| cores)
+    nats.stop(Duration::from_secs(30)).await.map(|()| cores)
 }

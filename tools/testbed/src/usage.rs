@@ -16,9 +16,20 @@ pub fn cpu(process: u32) -> Result<f64> {
 
 /// The most that has ever been resident.
 pub fn peak_megabytes(process: u32) -> Result<f64> {
+    megabytes(process, "VmHWM:")
+}
+
+pub fn resident_megabytes(process: u32) -> Result<f64> {
+    megabytes(process, "VmRSS:")
+}
+
+pub fn open_files(process: u32) -> Result<usize> {
+    Ok(fs::read_dir(format!("/proc/{process}/fd"))?.count())
+}
+
+fn megabytes(process: u32, label: &str) -> Result<f64> {
     let status = fs::read_to_string(format!("/proc/{process}/status"))?;
-    let line =
-        status.lines().find_map(|line| line.strip_prefix("VmHWM:")).context("it has ended")?;
+    let line = status.lines().find_map(|line| line.strip_prefix(label)).context("it has ended")?;
     Ok(line.trim_end_matches("kB").trim().parse::<f64>()? * 1024.0 / 1e6)
 }
 
