@@ -1,21 +1,77 @@
 //! Who gets in, and what a request may hold.
 
-use anyhow::Result;
+use std::fs::{self, File};
+use std::process::Stdio;
+
+use anyhow::{Context, Result};
 use axum::response::Html;
+use integration_tests::PATIENCE;
 use integration_tests::browser::Browser;
 use serde_json::json;
-use testbed::Tidegate;
+use service_kit::process::Tethered;
+use testbed::{Tidegate, eventually};
 
-use crate::{http, serve, status};
+use crate::{http, idle, serve, status};
 
 const TOKEN: &str = "a-token-of-some-length";
 
-/// It has nothing to watch.
-async fn idle(settings: &str) -> Result<Tidegate> {
-    let mut tidegate = Tidegate::new(settings)?;
-    tidegate.spawn(&["up", "--spark"])?;
-    tidegate.console().await?;
-    Ok(tidegate)
+#[tokio::test]
+async fn on_loopback_anyone_may_read_and_an_order_needs_the_token() -> Result<()> {
+    let tidegate = idle("").await?;
+    let (console, token) = (tidegate.console().await?, tidegate.console_token().await?);
+    assert_eq!(status(http().get(format!("{console}/metrics"))).await?, 200);
+    let pause = json!({"order": {"kind": "pause"}});
+    let order = || http().post(format!("{console}/api/orders")).json(&pause);
+    assert_eq!([status(order()).await?, status(order().bearer_auth(TOKEN)).await?], [401, 401]);
+
+    if let Some(browser) = Browser::open_or_skip(&console).await? {
+        browser.press("Pause all").await?;
+        browser.shows(&["This console needs its token"]).await?;
+        assert_eq!(tidegate.journal().await?, []);
+        // Pasted into the same tab, the link loads no new page.
+        browser.client.goto(&tidegate.console_link().await?).await?;
+        browser.press("Pause all").await?;
+        browser.shows(&["Resume all"]).await?;
+        browser.client.close().await?;
+    }
+    assert_eq!(status(order().bearer_auth(&token)).await?, 200);
+    let log = tidegate.log();
+    assert!(log.contains("console/token") && !log.contains(&token), "{log}");
+    Ok(())
+}
+
+#[tokio::test]
+async fn on_a_terminal_up_prints_a_link_whose_token_the_page_takes_and_hides() -> Result<()> {
+    let tidegate = Tidegate::new("")?;
+    let up = tidegate.command(&[])?;
+    let variables = up.as_std().get_envs().filter_map(|(name, value)| Some((name, value?)));
+    // `script` gives standard output a terminal. The log goes to its usual file.
+    let mut script = Tethered::command("script");
+    script
+        .args(["--quiet", "--command", r#"exec "$BINARY" up --spark 2>log"#, "/dev/null"])
+        .envs(variables)
+        .envs([("SHELL", "/bin/sh".as_ref()), ("BINARY", up.as_std().get_program())])
+        .current_dir(tidegate.folder())
+        .stderr(Stdio::null())
+        .stdout(File::create(tidegate.folder().join("terminal"))?);
+    let mut terminal = Tethered::spawn(&mut script)?;
+    let printed = async || {
+        let text = fs::read_to_string(tidegate.folder().join("terminal"))?;
+        let line = text.split_inclusive('\n').find(|it| it.contains("http") && it.ends_with('\n'));
+        Ok(line.with_context(|| tidegate.log())?.trim().to_owned())
+    };
+    let link = eventually(PATIENCE, printed).await?;
+    assert_eq!(link, tidegate.console_link().await?);
+
+    if let Some(browser) = Browser::open_or_skip(&link).await? {
+        browser.press("Pause all").await?;
+        browser.shows(&["Resume all"]).await?;
+        let address = browser.client.current_url().await?;
+        assert_eq!(address.as_str(), format!("{}/#/", tidegate.console().await?));
+        browser.client.close().await?;
+    }
+    assert!(!tidegate.log().contains(&tidegate.console_token().await?));
+    Ok(terminal.stop().await.map(drop)?)
 }
 
 #[tokio::test]
@@ -25,7 +81,8 @@ async fn another_sites_page_can_neither_act_nor_read() -> Result<()> {
     let site = serve(axum::Router::new().fallback(async || Html("<p>Another site"))).await?;
     let Some(browser) = Browser::open_or_skip(&site).await? else { return Ok(()) };
     let pause = "method: 'POST', body: JSON.stringify({order: {kind: 'pause'}})";
-    let as_json = format!("{pause}, headers: {{'content-type': 'application/json'}}");
+    let bearer = format!("authorization: 'Bearer {}'", tidegate.console_token().await?);
+    let as_json = format!("{pause}, headers: {{'content-type': 'application/json', {bearer}}}");
     let outcome = async |path: &str, options: &str| {
         let attempt = format!(
             "fetch('{console}/{path}', {{{options}}}).then(it => it.status, () => 'blocked')"
@@ -44,7 +101,7 @@ async fn another_sites_page_can_neither_act_nor_read() -> Result<()> {
     assert_eq!(outcome("api/orders", &as_json).await?, 200, "the same request, from its own page");
     browser.shows(&["Resume all"]).await?;
     let renamed = http().get(format!("{console}/api/fleet")).header("host", "tidegate.example");
-    assert_eq!(status(renamed).await?, 403);
+    assert_eq!(status(renamed).await?, 401);
     Ok(browser.client.close().await?)
 }
 
@@ -82,7 +139,8 @@ async fn a_bad_or_oversized_request_is_refused_with_its_cause() -> Result<()> {
     let tidegate = idle("").await?;
     let console = tidegate.console().await?;
     let get = |path: &str| http().get(format!("{console}/api/{path}"));
-    let order = |body| http().post(format!("{console}/api/orders")).json(&body);
+    let token = tidegate.console_token().await?;
+    let order = |body| http().post(format!("{console}/api/orders")).bearer_auth(&token).json(&body);
     let cases = [
         (order(json!({"order": {"kind": "approve", "id": "x".repeat(5000)}})), 413, "limit"),
         (order(json!({"order": {"kind": "explode"}})), 422, "unknown variant `explode`"),

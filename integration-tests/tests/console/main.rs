@@ -3,12 +3,22 @@
 mod access;
 mod crowd;
 mod on_call;
+mod stalls;
 mod webhook;
 
 use anyhow::Result;
 use reqwest::{Client, RequestBuilder};
+use testbed::Tidegate;
 
 const HOSTILE: &str = "<img src=x onerror=alert(1)>";
+
+/// It has nothing to watch.
+async fn idle(settings: &str) -> Result<Tidegate> {
+    let mut tidegate = Tidegate::new(settings)?;
+    tidegate.spawn(&["up", "--spark"])?;
+    tidegate.console().await?;
+    Ok(tidegate)
+}
 
 fn http() -> Client {
     Client::builder().no_proxy().build().unwrap()

@@ -31,7 +31,9 @@ async fn a_rescale_appears_live_approving_it_applies_it_and_a_hostile_name_stays
     let mut tidegate =
         Tidegate::up(SETTINGS, &["--flink", &flink.url, "--mode", "approve"]).await?;
     let console = tidegate.console().await?;
-    let Some(browser) = Browser::open_or_skip(&console).await? else { return Ok(()) };
+    let Some(browser) = Browser::open_or_skip(&tidegate.console_link().await?).await? else {
+        return Ok(());
+    };
     browser.shows(&["No job is running"]).await?;
 
     let workload = |rate| Workload::new(&format!("{rate}:3600")).with("checkpoint-seconds", 2);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::extract::{Request, State};
 use axum::http::header::{self, HeaderName};
-use axum::http::{HeaderMap, HeaderValue, StatusCode};
+use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use service_kit::config::Secret;
@@ -28,12 +28,18 @@ const CONFINEMENT: [(&str, &str); 5] = [
 ];
 
 pub struct Guard {
-    /// Absent only on loopback.
-    pub token: Option<Secret>,
+    pub token: Secret,
+    /// Whether this machine's users may read without the token. No one may give orders without it.
+    pub open_to_read: bool,
 }
 
 impl Guard {
-    fn admit(&self, url: &str, headers: &HeaderMap) -> Result<(), (StatusCode, &'static str)> {
+    fn admit(
+        &self,
+        method: &Method,
+        url: &str,
+        headers: &HeaderMap,
+    ) -> Result<(), (StatusCode, &'static str)> {
         let text = |name| headers.get(name).map(|it| it.to_str().unwrap_or_default());
         let require = |holds: bool, status, why| holds.then_some(()).ok_or((status, why));
         require(url.len() <= MOST_URL, StatusCode::URI_TOO_LONG, "The URL is over 2 KiB.")?;
@@ -48,21 +54,17 @@ impl Guard {
             _ => true,
         };
         require(same_site, StatusCode::FORBIDDEN, "Another site's page may not use the console.")?;
-        match &self.token {
-            Some(token) => {
-                let given = text("authorization").and_then(|it| it.split_once(' '));
-                let given = given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-                let matches =
-                    given.map_or("", |it| it.1).as_bytes().ct_eq(token.expose().as_bytes());
-                require(matches.into(), StatusCode::UNAUTHORIZED, "The console needs its token.")
-            }
-            // Any site can make its own name resolve to loopback.
-            None => require(
-                is_loopback(host),
-                StatusCode::FORBIDDEN,
-                "Without a token, the console answers only as localhost. Set `token` in [console].",
+        let given = text("authorization").and_then(|it| it.split_once(' '));
+        let (admitted, why) = match given.filter(|it| it.0.eq_ignore_ascii_case("bearer")) {
+            Some((_, given)) => (
+                given.as_bytes().ct_eq(self.token.expose().as_bytes()).into(),
+                "That is not the console's token.",
             ),
-        }
+            None if !method.is_safe() => (false, "An order needs the console's token."),
+            // Any site can make its own name resolve to loopback.
+            None => (self.open_to_read && is_loopback(host), "The console needs its token."),
+        };
+        require(admitted, StatusCode::UNAUTHORIZED, why)
     }
 }
 
@@ -76,7 +78,7 @@ fn is_loopback(host: &str) -> bool {
 }
 
 pub async fn check(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Response {
-    match guard.admit(&request.uri().to_string(), request.headers()) {
+    match guard.admit(request.method(), &request.uri().to_string(), request.headers()) {
         Ok(()) => next.run(request).await,
         Err((status, why)) => {
             let challenge = (status == StatusCode::UNAUTHORIZED)
@@ -96,11 +98,12 @@ pub async fn confine(mut response: Response) -> Response {
 mod tests {
     use super::*;
 
-    fn status(token: Option<&str>, headers: &[(&'static str, &str)]) -> u16 {
+    fn status(open_to_read: bool, method: Method, headers: &[(&'static str, &str)]) -> u16 {
         let header =
             |&(name, value): &(_, &str)| (HeaderName::from_static(name), value.parse().unwrap());
-        let guard = Guard { token: token.map(Secret::new) };
-        let refusal = guard.admit("/api/fleet", &headers.iter().map(header).collect()).err();
+        let guard = Guard { token: Secret::new("secret"), open_to_read };
+        let refusal =
+            guard.admit(&method, "/api/fleet", &headers.iter().map(header).collect()).err();
         refusal.map_or(200, |(status, _)| status.as_u16())
     }
 
@@ -109,9 +112,17 @@ mod tests {
         let hosts =
             ["localhost:1", "127.0.0.1:1", "[::1]:1", "localhost.example.com", "example.com", ""];
         assert_eq!(
-            hosts.map(|host| status(None, &[("host", host)])),
-            [200, 200, 200, 403, 403, 403]
+            hosts.map(|host| status(true, Method::GET, &[("host", host)])),
+            [200, 200, 200, 401, 401, 401]
         );
+    }
+
+    #[test]
+    fn an_order_needs_the_token_even_where_reading_does_not() {
+        let given = ["Bearer secret", "Bearer wrong", "Bearer ", ""];
+        let order =
+            |it| status(true, Method::POST, &[("host", "localhost"), ("authorization", it)]);
+        assert_eq!(given.map(order), [200, 401, 401, 401]);
     }
 
     #[test]
@@ -124,7 +135,8 @@ mod tests {
             ("sec-fetch-site", "same-site"),
             ("sec-fetch-site", "cross-site"),
         ];
-        let statuses = from.map(|header| status(None, &[("host", "localhost:1"), header]));
+        let statuses =
+            from.map(|header| status(true, Method::GET, &[("host", "localhost:1"), header]));
         assert_eq!(statuses, [200, 200, 403, 403, 403, 403]);
     }
 
@@ -132,7 +144,7 @@ mod tests {
     fn with_a_token_any_name_will_do_and_nothing_else() {
         let given = ["Bearer secret", "bearer secret", "Bearer secre", "Basic secret", ""];
         let statuses =
-            given.map(|it| status(Some("secret"), &[("host", "ops"), ("authorization", it)]));
+            given.map(|it| status(false, Method::GET, &[("host", "ops"), ("authorization", it)]));
         assert_eq!(statuses, [200, 200, 401, 401, 401]);
     }
 }

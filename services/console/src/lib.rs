@@ -2,6 +2,7 @@
 
 mod address;
 mod api;
+mod connections;
 mod guard;
 mod metrics;
 mod openapi;
@@ -11,6 +12,7 @@ mod recorder;
 mod saving;
 mod series;
 mod source;
+mod token;
 mod views;
 mod webhook;
 
@@ -19,6 +21,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use axum::Router;
 use axum::middleware::{from_fn_with_state, map_response};
+pub use connections::serve;
 pub use recorder::Track;
 use service_kit::Replica;
 
@@ -33,16 +36,19 @@ pub fn check(config: &service_kit::config::Config) -> Result<()> {
 pub async fn run(replica: Replica, public: Router) -> Result<()> {
     let listener = address::listen(replica.config().listen).await?;
     let address = listener.local_addr()?;
-    let guard = Arc::new(guard::Guard { token: address::token(&replica.config(), address)? });
+    let token = token::Token::load(&replica.config())?;
+    let open_to_read = address.ip().is_loopback() && token.generated.is_some();
+    let guard = Arc::new(guard::Guard { token: token.secret.clone(), open_to_read });
     let routes = api::routes(Arc::new(source::Source::new(&replica)))
         .layer(from_fn_with_state(guard, guard::check))
         .merge(page::routes())
         .merge(public)
         .layer(map_response(guard::confine));
     tracing::info!("the console is at http://{address}");
+    token.announce(address);
     tokio::select! {
         recorded = recorder::run(&replica) => recorded,
-        served = axum::serve(listener, routes).into_future() => Ok(served?),
+        never = serve(listener, routes) => match never {},
         never = webhook::run(replica.clone()) => match never {},
     }
 }

@@ -64,6 +64,7 @@ impl<S: Clone + Send + Sync + 'static> Described<S> {
         handler: H,
     ) -> Self {
         self.add::<H::Body>(path, "post", summary, post(handler))
+            .amend("security", json!([{"token": []}]))
     }
 
     fn add<T: JsonSchema>(

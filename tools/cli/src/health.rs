@@ -50,7 +50,7 @@ pub async fn answer(
         .await
         .with_context(|| format!("cannot listen on {address}"))?;
     tokio::select! {
-        served = axum::serve(listener, routes).into_future() => Ok(served?),
+        never = console::serve(listener, routes) => match never {},
         () = shutdown.cancelled() => Ok(()),
     }
 }

@@ -113,6 +113,17 @@ impl Tidegate {
         eventually(60, printed).await
     }
 
+    /// The token that the console makes where the settings give none.
+    pub async fn console_token(&self) -> Result<String> {
+        self.console().await?;
+        Ok(fs::read_to_string(self.folder().join("console/token"))?.trim().to_owned())
+    }
+
+    /// The link that `up` prints on a terminal.
+    pub async fn console_link(&self) -> Result<String> {
+        Ok(format!("{}/#token={}", self.console().await?, self.console_token().await?))
+    }
+
     pub fn command(&self, arguments: &[&str]) -> Result<Command> {
         let mut command = self.prepared(Command::new(&self.binary))?;
         command.args(arguments).kill_on_drop(true);

@@ -16,6 +16,15 @@ export function setToken(token: string): void {
   sessionStorage.setItem(TOKEN, token);
 }
 
+/** Takes the token from a link that `tidegate up` printed, and out of the address bar. */
+export function takeLinkedToken(): void {
+  const token = new URLSearchParams(location.hash.slice(1)).get("token");
+  if (token === null) return;
+  history.replaceState(null, "", "#/");
+  // Anything else could not go into a header, and every request would fail.
+  if (/^[!-~]+$/.test(token)) setToken(token);
+}
+
 export async function request<T>(path: string, body?: object): Promise<T> {
   const headers = new Headers(body && { "content-type": "application/json" });
   if (hasToken()) headers.set("authorization", `Bearer ${sessionStorage.getItem(TOKEN) ?? ""}`);

@@ -7,7 +7,7 @@ import "./style/figures.css";
 import { type JSX, render } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 
-import { listen, signals } from "./api";
+import { listen, signals, takeLinkedToken } from "./api";
 import { Empty } from "./parts/Page";
 import { Replies } from "./parts/Orders";
 import { useTheme } from "./theme";
@@ -48,6 +48,9 @@ function App(): JSX.Element {
   useEffect(
     () =>
       listen(window, "hashchange", () => {
+        takeLinkedToken();
+        // The next view may need no token, and locks the page again if it does.
+        setLocked(false);
         setHash(location.hash);
         main.current?.focus({ preventScroll: true });
         scrollTo(0, 0);
@@ -85,4 +88,5 @@ function App(): JSX.Element {
   );
 }
 
+takeLinkedToken();
 render(<App />, document.body);

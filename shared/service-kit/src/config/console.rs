@@ -8,12 +8,12 @@ use serde::{Deserialize, Serialize};
 use super::Secret;
 use super::values::is_web_address;
 
-/// The [console](console.md) asks for a token if one is set, or if it listens beyond loopback.
+/// The [console](console.md) takes no order without its token. Reading needs it too if one is set
+/// here, or if the console listens beyond loopback.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Console {
-    /// At least 16 characters. Beyond loopback and without one, a random one is written to
-    /// `DATA_DIR/console/token`.
+    /// At least 16 characters. Without one, a random one is written to `DATA_DIR/console/token`.
     pub token: Option<Secret>,
     /// A file that holds `token`.
     pub token_file: Option<PathBuf>,

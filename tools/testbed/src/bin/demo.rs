@@ -51,8 +51,8 @@ async fn show(flink: &Flink, kafka: &Kafka, tidegate: &mut Tidegate) -> Result<(
     println!("$ tidegate up {}", arguments.join(" "));
     tidegate.start(&arguments).await?;
     println!(
-        "\nThe console is at {}, and Flink's page at {}.",
-        tidegate.console().await?,
+        "\nThe console is at {} and Flink's page at {}.",
+        tidegate.console_link().await?,
         flink.url
     );
     println!("To look around from another terminal:");

@@ -14,9 +14,9 @@ export function SignIn({ onDone }: { onDone: () => void }): JSX.Element {
       <h1>This console needs its token</h1>
       {hasToken() && <Notice tone="bad">That token was not accepted.</Notice>}
       <p class="muted">
-        Under Compose it is <code>TIDEGATE_CONSOLE_TOKEN</code> in <code>deploy/.env</code>. Otherwise it is
-        in the settings, or in the file that the console names when it starts. This tab keeps it until it is
-        closed.
+        Open the link that <code>tidegate up</code> printed, or enter the token. It is in the file that the
+        console names when it starts, or in the settings. Under Compose it is{" "}
+        <code>TIDEGATE_CONSOLE_TOKEN</code> in <code>deploy/.env</code>. This tab keeps it until it is closed.
       </p>
       <input
         name="token"
