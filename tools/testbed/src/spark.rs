@@ -61,6 +61,11 @@ impl SparkApp {
         Ok(Self { driver: Tethered::spawn(&mut command)?, folder })
     }
 
+    /// It has the driver's log, and the executors' under `work/`.
+    pub fn folder(&self) -> &std::path::Path {
+        self.folder.path()
+    }
+
     /// The executor's process id for each receiver that is connected to the queue, oldest first.
     pub fn readers(&self) -> Vec<i32> {
         let text = fs::read_to_string(self.folder.path().join("readers")).unwrap_or_default();

@@ -1,6 +1,8 @@
 //! Unmodified Storm with Tidegate's plugins: ZooKeeper, Nimbus and supervisors in containers, whose
 //! links are shaped to 100 Mb/s. NATS and Redis run beside them. It needs root and Docker.
 
+mod shown;
+
 use std::fs::{self, File};
 
 use anyhow::{Context, Result, ensure};
@@ -20,13 +22,15 @@ const JAVA: [&str; 6] = [
     "/storm/lib-worker/*:/storm/extlib/*:/storm/conf",
 ];
 const LOGGING: &str = "<configuration><appenders><File name='log' fileName='/storm/logs/${env:HOSTNAME}.log'>\
-    <PatternLayout pattern='%d %p %c{1} %m%n'/></File></appenders>\
-    <loggers><root level='warn'><appender-ref ref='log'/></root></loggers></configuration>";
+    <PatternLayout pattern='%d %p %c{1} %m%n'/></File>\
+    <File name='info' fileName='/storm/info/${env:HOSTNAME}.log'/></appenders>\
+    <loggers><root level='info'><appender-ref ref='log' level='warn'/><appender-ref ref='info'/></root></loggers></configuration>";
 /// Quicker rounds than Storm's, and waits that leave two cores to the work.
 const SETTINGS: &str = "\
 storm.scheduler: dev.tidegate.storm.TidegateScheduler
 topology.auto.task.hooks: [dev.tidegate.storm.TaskHook]
 tidegate.cluster: prod
+tidegate.nats.token-file: /storm/bus-token
 storm.metricstore.class: org.apache.storm.metricstore.NoOpMetricStore
 storm.local.dir: /tmp/storm
 storm.log.dir: /tmp/logs
@@ -49,6 +53,7 @@ topology.spout.wait.progressive.level3.sleep.millis: 2
 pub struct Storm {
     /// Each is a container's name and its host name.
     pub supervisors: Vec<String>,
+    /// With the token.
     pub nats_url: String,
     nimbus: String,
     redis: (String, String),
@@ -84,6 +89,12 @@ impl Storm {
         ])?;
         let (nats_url, nimbus) =
             (format!("nats://{gateway}:{nats_port}"), format!("{network}-nimbus"));
+        let token = format!("{:032x}", rand::random::<u128>());
+        fs::write(folder.path().join("bus-token"), format!("{token}\n"))?;
+        fs::write(
+            folder.path().join("nats.conf"),
+            format!("authorization {{ token: '{token}' }}"),
+        )?;
         let server = |program: &std::ffi::OsStr, arguments: &[&str]| {
             let log = File::options()
                 .create(true)
@@ -97,7 +108,7 @@ impl Storm {
         let servers = vec![
             server(
                 fetched(".cache/bin/nats-server")?.as_ref(),
-                &["-js", "-sd", "nats", "-a", &gateway, "-p", &nats_port],
+                &["-c", "nats.conf", "-js", "-sd", "nats", "-a", &gateway, "-p", &nats_port],
             )?,
             server(
                 "redis-server".as_ref(),
@@ -167,7 +178,7 @@ impl Storm {
         }
         let storm = Self {
             supervisors,
-            nats_url,
+            nats_url: nats_url.replace("//", &format!("//{token}@")),
             nimbus,
             redis: (gateway, redis_port),
             _servers: servers,

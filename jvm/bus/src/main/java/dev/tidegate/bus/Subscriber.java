@@ -70,7 +70,7 @@ public final class Subscriber {
           reported = null;
           serve(connection);
         } catch (IOException | RuntimeException e) {
-          String problem = e.toString().replaceAll("//[^ ]*@", "//");
+          String problem = e.toString();
           if (!problem.equals(reported) && !closed) {
             LOG.warn("Tidegate cannot be reached, so {}: {}", meanwhile, problem);
           }

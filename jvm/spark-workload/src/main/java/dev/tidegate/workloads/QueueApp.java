@@ -47,6 +47,12 @@ public final class QueueApp {
     if (dataDir != null) {
       conf.set("spark.tidegate.data-dir", dataDir);
     }
+    for (String setting : options.text("conf", "").split(",")) {
+      String[] pair = setting.split("=", 2);
+      if (!setting.isEmpty()) {
+        conf.set(pair[0], pair[1]);
+      }
+    }
     options.refuseUnread();
 
     JavaStreamingContext context = new JavaStreamingContext(conf, Durations.seconds(1));
