@@ -4,6 +4,8 @@ mod access;
 #[cfg(feature = "full")]
 mod faults;
 mod policies;
+#[cfg(feature = "full")]
+mod releases;
 
 use anyhow::{Context, Result, ensure};
 use integration_tests::PATIENCE;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use krafka::admin::{
-    AdminClient, ConfigResource, DescribeClusterOptions, DescribeConfigsOptions,
+    AdminClient, ConfigEntry, ConfigResource, DescribeClusterOptions, DescribeConfigsOptions,
     DescribeFeaturesOptions, LogDirDescription, TopicDescription,
 };
 use krafka::error::{ErrorCode, KrafkaError};
@@ -15,13 +15,7 @@ use service_kit::config::Kafka;
 
 use crate::Client;
 use crate::client::{THROTTLE, describe, only};
-
-/// A broker does not tell its release, but the newest `metadata.version` that it knows gives it
-/// away. These are the first of each release.
-const RELEASES: [(i16, &str); 6] =
-    [(15, "3.7"), (20, "3.8"), (21, "3.9"), (22, "4.0"), (26, "4.1"), (28, "4.2")];
-const FIRST_SAFE: i16 = 28;
-const FIRST_UNKNOWN: i16 = 30;
+use crate::release::{Release, UNSTABLE_VERSIONS};
 
 /// Kafka's numbers for the operations on a cluster, and whether they are needed only to write.
 const OPERATIONS: [(u8, &str, bool); 4] = [
@@ -84,12 +78,15 @@ pub(crate) async fn read(
     let features = admin.describe_features(DescribeFeaturesOptions::default().node_id(id)).await?;
     let level = features.supported.iter().find(|it| it.name == "metadata.version");
     let level = level.map_or(0, |feature| feature.max_version);
-    broker.release = Some(release(level).into());
-    broker.impediments.extend((level < FIRST_SAFE).then_some(Impediment::OldRelease));
     if !broker.impediments.iter().all(Impediment::allows_advice) {
+        broker.release = Some(Release::of(level, false).name.into());
         return Ok(broker);
     }
-    broker.throttle = throttle(admin, id).await?;
+    let configs = configs(admin, id).await?;
+    let release = Release::of(level, offers_unstable_versions(&configs));
+    broker.release = Some(release.name.into());
+    broker.impediments.extend((!release.moves_safely).then_some(Impediment::OldRelease));
+    broker.throttle = throttle(&configs);
     let dirs = only(admin.describe_log_dirs([id], Default::default()).await?)?;
     let mut dirs = Vec::from_iter(dirs);
     dirs.sort_by(|a, b| a.0.cmp(&b.0));
@@ -103,24 +100,28 @@ pub(crate) async fn read(
     Ok(broker)
 }
 
-fn release(level: i16) -> &'static str {
-    match RELEASES.iter().rfind(|(first, _)| level >= *first) {
-        Some(_) if level >= FIRST_UNKNOWN => "4.3 or newer",
-        Some((_, release)) => release,
-        None => "3.6 or older, or with ZooKeeper",
-    }
-}
-
-async fn throttle(admin: &AdminClient, id: i32) -> Result<Throttle, KrafkaError> {
+async fn configs(admin: &AdminClient, id: i32) -> Result<Vec<ConfigEntry>, KrafkaError> {
     let options = DescribeConfigsOptions::default()
         .include_synonyms(true)
-        .config_names(vec![THROTTLE.into()]);
-    let entries = only(admin.describe_configs([ConfigResource::broker(id)], options).await?)?;
+        .config_names(vec![THROTTLE.into(), UNSTABLE_VERSIONS.into()]);
+    only(admin.describe_configs([ConfigResource::broker(id)], options).await?)
+}
+
+/// Kafka lists this internal setting only where it is set.
+fn offers_unstable_versions(configs: &[ConfigEntry]) -> bool {
+    let is_off = |value: &str| value.trim().eq_ignore_ascii_case("false");
+    configs
+        .iter()
+        .any(|it| it.name == UNSTABLE_VERSIONS && !it.value.as_deref().is_some_and(is_off))
+}
+
+fn throttle(configs: &[ConfigEntry]) -> Throttle {
     let from = |source: i8| {
-        let mut values = entries.iter().flat_map(|entry| &entry.synonyms);
+        let mut values =
+            configs.iter().filter(|it| it.name == THROTTLE).flat_map(|it| &it.synonyms);
         values.find(|it| it.source == source)?.value.as_ref()?.trim().parse().ok()
     };
-    Ok(Throttle { own: from(OWN), inherited: from(INHERITED) })
+    Throttle { own: from(OWN), inherited: from(INHERITED) }
 }
 
 fn add_dir(broker: &mut Broker, settings: &Kafka, id: i32, path: String, found: LogDirDescription) {

@@ -5,6 +5,7 @@ mod client;
 mod extents;
 mod offsets;
 mod record_time;
+mod release;
 pub mod safety;
 mod survey;
 
