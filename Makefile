@@ -63,7 +63,8 @@ lint: tools
 	$(MVN) test-compile
 	cd $(WEB) && npm ci --silent && npm run --silent lint
 	$(call need,shellcheck,ShellCheck)
-	shellcheck .ci/* deploy/up deploy/build-image deploy/make-certificates deploy/nats/check deploy/kafka/start
+	shellcheck .ci/* deploy/up deploy/build-image deploy/make-certificates deploy/nats/check deploy/kafka/start \
+		deploy/stand-ins/*-entry-point deploy/stand-ins/kafka-command
 
 up: release $(WORKLOADS) $(KAFKA_WORKLOAD)
 	deploy/up target/release/tidegate

@@ -130,8 +130,16 @@ services:
       <<: *checked
       test: [CMD, wget, -qO/dev/null, "http://127.0.0.1:13133/status"]
 
+  # A new volume belongs to root, and the image runs as `flink`.
+  demo-volume:
+    <<: *flink
+    restart: "no"
+    user: root
+    network_mode: none
+    entrypoint: [find, /demo, -maxdepth, "0", "!", -user, flink, -exec, chown, -R, "flink:flink", "{}", ";"]
   demo-flink:
     <<: *flink
+    depends_on: { demo-volume: { condition: service_completed_successfully } }
     command: [org.apache.flink.runtime.entrypoint.StandaloneSessionClusterEntrypoint, --configDir, /etc/flink]
     ports: ["127.0.0.1:${FLINK_PORT:-8081}:8081"]
     healthcheck:
@@ -156,7 +164,11 @@ services:
     <<: *kafka
     entrypoint: [sh, /etc/kafka/start]
     command: []
-    volumes: ["./kafka:/etc/kafka:ro", "demo-kafka:/var/lib/kafka/data"]
+    # File by file, because the image mounts a volume of its own under /etc/kafka.
+    volumes:
+      - ./kafka/start:/etc/kafka/start:ro
+      - ./kafka/server.properties:/etc/kafka/server.properties:ro
+      - demo-kafka:/var/lib/kafka/data
     healthcheck:
       <<: *checked
       interval: 3s

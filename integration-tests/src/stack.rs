@@ -127,7 +127,7 @@ impl Stack {
             format!("[clusters.demo]\nflink = '{}'\n[jobs.{JOB}]\n{}", proxy.url, plan.policy),
         )?;
         fs::create_dir(folder.join("secrets"))?;
-        for (name, mode) in [("services.toml", 0o644), ("secrets", 0o755)] {
+        for (name, mode) in [("services.toml", 0o644), ("flink.yaml", 0o644), ("secrets", 0o755)] {
             fs::set_permissions(folder.join(name), fs::Permissions::from_mode(mode))?;
         }
         let path = |name: &str| folder.join(name).display().to_string();

@@ -25,8 +25,9 @@ impl Undo {
     }
 
     /// Creates a container that is removed again. `arguments` end with the image and its command.
+    /// It runs as root, because the folders that a test mounts are closed to the image's own user.
     pub fn container(&mut self, name: &str, arguments: &[&str]) -> Result<()> {
-        let id = run(&[&["docker", "create", "--name", name], arguments].concat())?;
+        let id = run(&[&["docker", "create", "--user=root", "--name", name], arguments].concat())?;
         self.by(&["docker", "rm", "--force", "--volumes", &id]);
         Ok(())
     }

@@ -100,6 +100,7 @@ fn start(folder: &Path) -> Result<(String, Undo)> {
         "--detach",
         "--network=host",
         "--entrypoint=sh",
+        "--user=root",
         &format!("--memory={MEMORY}"),
         &format!("--device-read-bps={limit}"),
         &format!("--device-write-bps={limit}"),
