@@ -6,6 +6,7 @@ import java.util.UUID;
 import org.apache.flink.api.common.functions.AggregateFunction;
 import org.apache.flink.api.common.functions.RichFunction;
 import org.apache.flink.api.common.typeinfo.TypeInformation;
+import org.apache.flink.api.common.typeutils.TypeSerializer;
 import org.apache.flink.api.java.functions.KeySelector;
 import org.apache.flink.api.java.tuple.Tuple1;
 import org.apache.flink.api.java.tuple.Tuple2;
@@ -99,16 +100,24 @@ public final class Dkg<T, K> {
     Aggregate<A, V> aggregate = new Aggregate<>(function);
     SingleOutputStreamOperator<Partial<K, A>> partials = aggregate.promptPartials();
     SingleOutputStreamOperator<Tuple2<K, V>> merged =
-        aggregate
-            .byKey(partials)
-            .process(
-                new RunningMerge<>(aggregate.merge(false), aggregate.accumulatorType),
-                new TupleTypeInfo<>(keyType, aggregate.resultType));
-    return new Stages<>(named(merged), List.of(partials), null);
+        mergeStage(
+            aggregate.byKey(partials),
+            new TupleTypeInfo<>(keyType, aggregate.resultType),
+            new RunningMerge<>(aggregate.merge(false), aggregate.accumulatorType));
+    return new Stages<>(merged, List.of(partials), null);
   }
 
-  <R> SingleOutputStreamOperator<R> named(SingleOutputStreamOperator<R> merged) {
-    return merged.name(name + " (merge)").uid(name);
+  <I, R> SingleOutputStreamOperator<R> mergeStage(
+      KeyedStream<I, K> from, TypeInformation<R> type, OneInputStreamOperator<I, R> work) {
+    return stage("merge", from, type, work).uid(name);
+  }
+
+  <S> TypeSerializer<S> serializer(TypeInformation<S> type) {
+    return type.createSerializer(input.getExecutionConfig().getSerializerConfig());
+  }
+
+  <F> F cleaned(F function) {
+    return input.getExecutionEnvironment().clean(function);
   }
 
   /** An operator with the name of its role, which is chained to the one before where it can be. */
@@ -146,7 +155,7 @@ public final class Dkg<T, K> {
       if (given instanceof RichFunction) {
         throw new UnsupportedOperationException("An aggregate cannot be a RichFunction.");
       }
-      function = input.getExecutionEnvironment().clean(given);
+      function = cleaned(given);
       TypeInformation<T> records = input.getType();
       accumulatorType =
           TypeExtractor.getAggregateFunctionAccumulatorType(function, records, null, false);
@@ -171,10 +180,7 @@ public final class Dkg<T, K> {
     }
 
     Merge<K, A, V> merge(boolean copies) {
-      return new Merge<>(
-          function,
-          accumulatorType.createSerializer(input.getExecutionConfig().getSerializerConfig()),
-          copies);
+      return new Merge<>(function, serializer(accumulatorType), copies);
     }
   }
 }

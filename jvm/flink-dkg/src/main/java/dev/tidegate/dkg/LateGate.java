@@ -10,6 +10,7 @@ import org.apache.flink.streaming.api.operators.OneInputStreamOperator;
 import org.apache.flink.streaming.api.operators.Triggerable;
 import org.apache.flink.streaming.api.watermark.Watermark;
 import org.apache.flink.streaming.api.windowing.windows.TimeWindow;
+import org.apache.flink.streaming.runtime.streamrecord.LatencyMarker;
 import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
 
 /**
@@ -23,6 +24,7 @@ final class LateGate<K, A> extends AbstractStreamOperator<Partial<K, A>>
 
   private final ListStateDescriptor<Partial<K, A>> waiting;
   private transient InternalTimerService<TimeWindow> timers;
+  private transient MergeWatermark watermark;
 
   LateGate(TypeInformation<Partial<K, A>> type) {
     waiting = new ListStateDescriptor<>("dkg-late", type);
@@ -31,6 +33,24 @@ final class LateGate<K, A> extends AbstractStreamOperator<Partial<K, A>>
   @Override
   public void open() {
     timers = getInternalTimerService("dkg-late", WINDOWS, this);
+    watermark =
+        new MergeWatermark(
+            getContainingTask().getEnvironment(), super::processWatermark, super::processLatencyMarker);
+  }
+
+  @Override
+  public void processWatermark(Watermark mark) throws Exception {
+    watermark.onWatermark(mark);
+  }
+
+  @Override
+  public void processLatencyMarker(LatencyMarker marker) throws Exception {
+    watermark.onMarker(marker);
+  }
+
+  @Override
+  public void finish() throws Exception {
+    watermark.onEndOfInput();
   }
 
   @Override

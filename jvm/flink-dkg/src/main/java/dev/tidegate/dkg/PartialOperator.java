@@ -16,22 +16,15 @@ import org.apache.flink.streaming.runtime.watermarkstatus.WatermarkStatus;
 abstract class PartialOperator<T, K, A> extends AbstractStreamOperator<Partial<K, A>>
     implements OneInputStreamOperator<Tuple1<T>, Partial<K, A>> {
   private static final long serialVersionUID = 1L;
-  private static final long TICK_MILLIS = 100;
   /** Bounds accumulators that grow with their records, such as sets. */
   private static final int RECORDS_PER_PARTIAL = 100;
-  /**
-   * The merge does not wait for an idle instance. So after idleness the watermark is held until the
-   * other instances, which may have earlier records, have had time to say that they are active.
-   */
-  private static final long WAKING_MILLIS = 1000;
 
   final KeySelector<T, K> selector;
   final AggregateFunction<T, A, ?> function;
   private final int mostPartials;
 
   private transient long recordsHeld;
-  private transient long wakingUntil;
-  private transient Watermark withheld;
+  private transient WatermarkAnnouncer announcer;
 
   PartialOperator(KeySelector<T, K> selector, AggregateFunction<T, A, ?> function, int most) {
     this.selector = selector;
@@ -48,16 +41,10 @@ abstract class PartialOperator<T, K, A> extends AbstractStreamOperator<Partial<K
 
   abstract void sendAll();
 
-  void tick() throws Exception {
-    if (getProcessingTimeService().getCurrentProcessingTime() >= wakingUntil) {
-      endWaking();
-    }
-  }
-
   @Override
   public void open() throws Exception {
     getMetricGroup().gauge("partialsHeld", this::partialsHeld);
-    getProcessingTimeService().scheduleWithFixedDelay(now -> tick(), TICK_MILLIS, TICK_MILLIS);
+    announcer = new WatermarkAnnouncer(getContainingTask().getEnvironment(), getOperatorConfig());
   }
 
   @Override
@@ -77,27 +64,14 @@ abstract class PartialOperator<T, K, A> extends AbstractStreamOperator<Partial<K
   @Override
   public final void processWatermark(Watermark watermark) throws Exception {
     passWatermark(watermark.getTimestamp());
-    withheld = watermark;
-    if (wakingUntil == 0 || watermark.getTimestamp() == Long.MAX_VALUE) {
-      endWaking();
-    }
-  }
-
-  private void endWaking() throws Exception {
-    if (withheld != null) {
-      super.processWatermark(withheld);
-    }
-    withheld = null;
-    wakingUntil = 0;
+    announcer.announce(watermark.getTimestamp());
+    super.processWatermark(watermark);
   }
 
   @Override
   public final void processWatermarkStatus(WatermarkStatus status) throws Exception {
     if (status.isIdle()) {
       flush();
-      endWaking();
-    } else {
-      wakingUntil = getProcessingTimeService().getCurrentProcessingTime() + WAKING_MILLIS;
     }
     super.processWatermarkStatus(status);
   }
@@ -108,8 +82,7 @@ abstract class PartialOperator<T, K, A> extends AbstractStreamOperator<Partial<K
   }
 
   @Override
-  public final void finish() throws Exception {
+  public final void finish() {
     flush();
-    endWaking();
   }
 }

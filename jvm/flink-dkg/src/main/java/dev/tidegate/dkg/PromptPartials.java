@@ -13,6 +13,7 @@ import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
  */
 final class PromptPartials<T, K, A> extends PartialOperator<T, K, A> {
   private static final long serialVersionUID = 1L;
+  private static final long TICK_MILLIS = 100;
 
   private transient Map<K, StreamRecord<Partial<K, A>>> partials;
 
@@ -24,6 +25,7 @@ final class PromptPartials<T, K, A> extends PartialOperator<T, K, A> {
   public void open() throws Exception {
     partials = new HashMap<>();
     super.open();
+    getProcessingTimeService().scheduleWithFixedDelay(now -> flush(), TICK_MILLIS, TICK_MILLIS);
   }
 
   @Override
@@ -43,12 +45,6 @@ final class PromptPartials<T, K, A> extends PartialOperator<T, K, A> {
   @Override
   int partialsHeld() {
     return partials.size();
-  }
-
-  @Override
-  void tick() throws Exception {
-    flush();
-    super.tick();
   }
 
   /** A result that came after the watermark would be late for whatever follows. */

@@ -4,15 +4,21 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import org.apache.flink.api.common.functions.AggregateFunction;
+import org.apache.flink.api.common.state.AggregatingStateDescriptor;
 import org.apache.flink.api.common.typeinfo.TypeInformation;
+import org.apache.flink.api.common.typeutils.TypeSerializer;
 import org.apache.flink.api.java.typeutils.TypeExtractor;
 import org.apache.flink.streaming.api.datastream.DataStreamUtils;
 import org.apache.flink.streaming.api.datastream.KeyedStream;
 import org.apache.flink.streaming.api.datastream.SingleOutputStreamOperator;
 import org.apache.flink.streaming.api.datastream.WindowedStream;
+import org.apache.flink.streaming.api.functions.windowing.PassThroughWindowFunction;
 import org.apache.flink.streaming.api.functions.windowing.ProcessWindowFunction;
 import org.apache.flink.streaming.api.windowing.assigners.WindowAssigner;
 import org.apache.flink.streaming.api.windowing.windows.TimeWindow;
+import org.apache.flink.streaming.runtime.operators.windowing.functions.InternalSingleValueProcessWindowFunction;
+import org.apache.flink.streaming.runtime.operators.windowing.functions.InternalSingleValueWindowFunction;
+import org.apache.flink.streaming.runtime.operators.windowing.functions.InternalWindowFunction;
 import org.apache.flink.util.OutputTag;
 
 /**
@@ -22,6 +28,9 @@ import org.apache.flink.util.OutputTag;
  * @param <K> the key
  */
 public final class WindowedDkg<T, K> {
+  /** Flink's name for it, so that a job can move between {@code keyBy} and DKG with its windows. */
+  private static final String WINDOW_STATE = "window-contents";
+
   private final Dkg<T, K> dkg;
   private final WindowAssigner<Object, TimeWindow> assigner;
   private Duration lateness = Duration.ZERO;
@@ -47,11 +56,10 @@ public final class WindowedDkg<T, K> {
   /** Emits the result of each key and window. */
   public <A, V> SingleOutputStreamOperator<V> aggregate(AggregateFunction<T, A, V> function) {
     Dkg<T, K>.Aggregate<A, V> aggregate = dkg.new Aggregate<>(function);
-    List<SingleOutputStreamOperator<?>> earlier = new ArrayList<>();
-    SingleOutputStreamOperator<V> merged =
-        windowed(aggregate, earlier)
-            .aggregate(merge(aggregate), aggregate.accumulatorType, aggregate.resultType);
-    return new Stages<>(dkg.named(merged), earlier, lateTag);
+    return stages(
+        aggregate,
+        new InternalSingleValueWindowFunction<>(new PassThroughWindowFunction<>()),
+        aggregate.resultType);
   }
 
   /** Hands the result of each key and window to {@code finisher}. */
@@ -68,42 +76,37 @@ public final class WindowedDkg<T, K> {
             aggregate.resultType,
             null,
             false);
-    List<SingleOutputStreamOperator<?>> earlier = new ArrayList<>();
-    SingleOutputStreamOperator<R> merged =
-        windowed(aggregate, earlier)
-            .aggregate(
-                merge(aggregate),
-                finisher,
-                aggregate.accumulatorType,
-                aggregate.resultType,
-                finishedType);
-    return new Stages<>(dkg.named(merged), earlier, lateTag);
+    return stages(
+        aggregate, new InternalSingleValueProcessWindowFunction<>(dkg.cleaned(finisher)), finishedType);
   }
 
-  private <A, V> Merge<K, A, V> merge(Dkg<T, K>.Aggregate<A, V> aggregate) {
-    return aggregate.merge(!assigner.isEventTime());
-  }
-
-  /** Flink's own window operator does the merge. The stages before it are added to {@code stages}. */
-  private <A> WindowedStream<Partial<K, A>, K, TimeWindow> windowed(
-      Dkg<T, K>.Aggregate<A, ?> aggregate, List<SingleOutputStreamOperator<?>> stages) {
+  private <A, V, R> SingleOutputStreamOperator<R> stages(
+      Dkg<T, K>.Aggregate<A, V> aggregate,
+      InternalWindowFunction<V, R, K, TimeWindow> finisher,
+      TypeInformation<R> finishedType) {
+    boolean inEventTime = assigner.isEventTime();
     SingleOutputStreamOperator<Partial<K, A>> partials =
-        assigner.isEventTime()
+        inEventTime
             ? aggregate.eventTimePartials(
                 new EventTimePartials.Rules<>(assigner, lateness.toMillis(), lateTag))
             : aggregate.promptPartials();
-    stages.add(partials);
+    List<SingleOutputStreamOperator<?>> earlier = new ArrayList<>(List.of(partials));
     KeyedStream<Partial<K, A>, K> keyed = aggregate.byKey(partials);
-    if (!assigner.isEventTime()) {
-      return keyed.window(assigner);
-    }
-    if (!lateness.isZero()) {
+    if (inEventTime && lateness.toMillis() > 0) {
       SingleOutputStreamOperator<Partial<K, A>> gate =
           dkg.stage("late", keyed, aggregate.partialType, new LateGate<>(aggregate.partialType));
-      stages.add(gate);
+      earlier.add(gate);
       keyed =
           DataStreamUtils.reinterpretAsKeyedStream(gate, keyed.getKeySelector(), keyed.getKeyType());
     }
-    return keyed.window(new Windows.Carried()).allowedLateness(lateness);
+    TypeSerializer<K> keys = dkg.serializer(keyed.getKeyType());
+    AggregatingStateDescriptor<Partial<K, A>, A, V> contents =
+        new AggregatingStateDescriptor<>(
+            WINDOW_STATE, aggregate.merge(!inEventTime), dkg.serializer(aggregate.accumulatorType));
+    WindowMerge<K, A, V, R> merge =
+        inEventTime
+            ? new WindowMerge<>(new Windows.Carried(), keys, contents, finisher, lateness.toMillis())
+            : new WindowMerge<>(assigner, keys, contents, finisher, 0);
+    return new Stages<>(dkg.mergeStage(keyed, finishedType, merge), earlier, lateTag);
   }
 }

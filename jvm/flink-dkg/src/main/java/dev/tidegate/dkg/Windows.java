@@ -4,7 +4,6 @@ import java.util.Collection;
 import java.util.List;
 import org.apache.flink.api.common.ExecutionConfig;
 import org.apache.flink.api.common.typeutils.TypeSerializer;
-import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.streaming.api.windowing.assigners.SlidingEventTimeWindows;
 import org.apache.flink.streaming.api.windowing.assigners.SlidingProcessingTimeWindows;
 import org.apache.flink.streaming.api.windowing.assigners.TumblingEventTimeWindows;
@@ -66,11 +65,6 @@ final class Windows {
     @Override
     public Trigger<Object, TimeWindow> getDefaultTrigger() {
       return EventTimeTrigger.create();
-    }
-
-    /** Flink 1.20 calls this form. */
-    public Trigger<Object, TimeWindow> getDefaultTrigger(StreamExecutionEnvironment environment) {
-      return getDefaultTrigger();
     }
 
     @Override

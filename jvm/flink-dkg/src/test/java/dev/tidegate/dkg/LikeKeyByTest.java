@@ -1,7 +1,9 @@
 package dev.tidegate.dkg;
 
-import static dev.tidegate.dkg.Fixtures.SHUFFLE;
+import static dev.tidegate.dkg.Fixtures.LATE;
 import static dev.tidegate.dkg.Fixtures.drained;
+import static dev.tidegate.dkg.Fixtures.firings;
+import static dev.tidegate.dkg.Fixtures.shuffled;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertThrows;
@@ -14,7 +16,6 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
-import java.util.TreeMap;
 import java.util.stream.Collectors;
 import java.util.stream.LongStream;
 import org.apache.flink.api.common.typeinfo.Types;
@@ -32,7 +33,6 @@ import org.apache.flink.streaming.api.windowing.assigners.WindowStagger;
 import org.apache.flink.streaming.api.windowing.windows.TimeWindow;
 import org.apache.flink.util.CloseableIterator;
 import org.apache.flink.util.ExceptionUtils;
-import org.apache.flink.util.OutputTag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -42,9 +42,6 @@ import org.junit.jupiter.params.provider.ValueSource;
 /** DKG beside keyBy, on an embedded Flink. */
 @Timeout(180)
 class LikeKeyByTest {
-  private static final OutputTag<Tuple2<String, Long>> LATE =
-      new OutputTag<>("late", Types.TUPLE(Types.STRING, Types.LONG));
-
   private final StreamExecutionEnvironment env = StreamExecutionEnvironment.createLocalEnvironment(4);
   private final List<Tuple2<String, Long>> records = disorderly();
 
@@ -62,24 +59,6 @@ class LikeKeyByTest {
     return env.fromData(records).assignTimestampsAndWatermarks(Fixtures.watermarks()).setParallelism(1);
   }
 
-  private static Dkg<Tuple2<String, Long>, String> shuffled(DataStream<Tuple2<String, Long>> input) {
-    return Dkg.keyBy("sums", input, record -> record.f0).startingWith(SHUFFLE);
-  }
-
-  /** Each key and window's firings, by their counts, and the result of the last. */
-  private static Map<String, String> firings(List<String> results) {
-    Map<String, TreeMap<Long, String>> byWindow = new HashMap<>();
-    for (String result : results) {
-      String[] cells = result.split(" ");
-      byWindow
-          .computeIfAbsent(cells[0] + " " + cells[1], any -> new TreeMap<>())
-          .merge(Long.parseLong(cells[2]), cells[3], String::concat);
-    }
-    Map<String, String> firings = new TreeMap<>();
-    byWindow.forEach((window, all) -> firings.put(window, all.keySet() + all.lastEntry().getValue()));
-    return firings;
-  }
-
   @ParameterizedTest
   @CsvSource({"100, 0, 10000", "100, 150, 10000", "25, 0, 3", "25, 150, 10000"})
   void windowsInEventTimeFireAndDropLateRecordsAlike(int slide, int lateness, int mostPartials)
@@ -90,13 +69,7 @@ class LikeKeyByTest {
             ? TumblingEventTimeWindows.of(size, Duration.ofMillis(7))
             : SlidingEventTimeWindows.of(size, Duration.ofMillis(slide));
     DataStream<Tuple2<String, Long>> source = source();
-    SingleOutputStreamOperator<String> plain =
-        source
-            .keyBy(record -> record.f0)
-            .window(windows)
-            .allowedLateness(Duration.ofMillis(lateness))
-            .sideOutputLateData(LATE)
-            .aggregate(new CountAndSum(), new Label());
+    SingleOutputStreamOperator<String> plain = Fixtures.byKeyBy(source, windows, lateness);
     SingleOutputStreamOperator<String> split =
         shuffled(source)
             .maxPartials(mostPartials)
