@@ -80,6 +80,10 @@ public final class Dkg<T, K> {
     return this;
   }
 
+  int mostPartials() {
+    return mostPartials;
+  }
+
   Dkg<T, K> startingWith(Routing routing) {
     initial = routing;
     return this;

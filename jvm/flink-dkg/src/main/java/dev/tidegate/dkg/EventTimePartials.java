@@ -1,10 +1,6 @@
 package dev.tidegate.dkg;
 
 import java.io.Serializable;
-import java.util.HashMap;
-import java.util.Map;
-import java.util.NavigableMap;
-import java.util.TreeMap;
 import org.apache.flink.api.common.functions.AggregateFunction;
 import org.apache.flink.api.java.functions.KeySelector;
 import org.apache.flink.api.java.tuple.Tuple1;
@@ -28,10 +24,7 @@ final class EventTimePartials<T, K, A> extends PartialOperator<T, K, A> {
 
   private final Rules<T> rules;
 
-  /** By the window's last millisecond, which is enough because all windows have one length. */
-  private transient NavigableMap<Long, Map<K, Partial<K, A>>> windows;
-
-  private transient int held;
+  private transient Accumulators<K, T, A> held;
   private transient long watermark;
   private transient Counter dropped;
 
@@ -43,8 +36,8 @@ final class EventTimePartials<T, K, A> extends PartialOperator<T, K, A> {
 
   @Override
   public void open() throws Exception {
+    held = new Accumulators<>(function);
     super.open();
-    windows = new TreeMap<>();
     watermark = Long.MIN_VALUE;
     dropped = getMetricGroup().counter("numLateRecordsDropped");
   }
@@ -56,7 +49,7 @@ final class EventTimePartials<T, K, A> extends PartialOperator<T, K, A> {
     boolean taken = false;
     for (TimeWindow window : rules.assigner().assignWindows(value, timestamp, NO_CLOCK)) {
       if (window.maxTimestamp() > watermark) {
-        hold(key, value, window);
+        held.add(key, value, window);
         taken = true;
       } else if (!hasExpired(window.maxTimestamp())) {
         send(new Partial<>(key, function.add(value, function.createAccumulator()), window, true));
@@ -77,40 +70,24 @@ final class EventTimePartials<T, K, A> extends PartialOperator<T, K, A> {
     return (expires < moment ? Long.MAX_VALUE : expires) <= watermark;
   }
 
-  private void hold(K key, T value, TimeWindow window) {
-    Map<K, Partial<K, A>> partials =
-        windows.computeIfAbsent(window.maxTimestamp(), any -> new HashMap<>());
-    Partial<K, A> partial = partials.get(key);
-    if (partial == null) {
-      partial = new Partial<>(key, function.createAccumulator(), window, false);
-      partials.put(key, partial);
-      held++;
-    }
-    partial.f1 = function.add(value, partial.accumulator());
-  }
-
   @Override
   int partialsHeld() {
-    return held;
+    return held.size();
   }
 
   @Override
-  void passWatermark(long watermark) {
+  void passWatermark(long watermark) throws Exception {
     this.watermark = watermark;
     sendUpTo(watermark);
   }
 
   @Override
-  void sendAll() {
+  void sendAll() throws Exception {
     sendUpTo(Long.MAX_VALUE);
   }
 
-  private void sendUpTo(long moment) {
-    while (!windows.isEmpty() && windows.firstKey() <= moment) {
-      Map<K, Partial<K, A>> partials = windows.pollFirstEntry().getValue();
-      held -= partials.size();
-      partials.values().forEach(this::send);
-    }
+  private void sendUpTo(long moment) throws Exception {
+    held.releaseUpTo(moment, (key, sum, window) -> send(new Partial<>(key, sum, window, false)));
   }
 
   private void send(Partial<K, A> partial) {

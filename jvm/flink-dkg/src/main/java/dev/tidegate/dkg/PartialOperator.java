@@ -37,9 +37,9 @@ abstract class PartialOperator<T, K, A> extends AbstractStreamOperator<Partial<K
   abstract int partialsHeld();
 
   /** Sends on at least what belongs before the watermark. */
-  abstract void passWatermark(long watermark);
+  abstract void passWatermark(long watermark) throws Exception;
 
-  abstract void sendAll();
+  abstract void sendAll() throws Exception;
 
   @Override
   public void open() throws Exception {
@@ -56,7 +56,7 @@ abstract class PartialOperator<T, K, A> extends AbstractStreamOperator<Partial<K
     }
   }
 
-  final void flush() {
+  final void flush() throws Exception {
     sendAll();
     recordsHeld = 0;
   }
@@ -77,12 +77,12 @@ abstract class PartialOperator<T, K, A> extends AbstractStreamOperator<Partial<K
   }
 
   @Override
-  public final void prepareSnapshotPreBarrier(long checkpoint) {
+  public final void prepareSnapshotPreBarrier(long checkpoint) throws Exception {
     flush();
   }
 
   @Override
-  public final void finish() {
+  public final void finish() throws Exception {
     flush();
   }
 }

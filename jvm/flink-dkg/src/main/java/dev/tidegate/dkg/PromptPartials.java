@@ -49,7 +49,7 @@ final class PromptPartials<T, K, A> extends PartialOperator<T, K, A> {
 
   /** A result that came after the watermark would be late for whatever follows. */
   @Override
-  void passWatermark(long watermark) {
+  void passWatermark(long watermark) throws Exception {
     flush();
   }
 

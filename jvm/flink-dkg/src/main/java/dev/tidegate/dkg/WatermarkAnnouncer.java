@@ -36,7 +36,8 @@ final class WatermarkAnnouncer {
   private final DataOutputSerializer bytes = new DataOutputSerializer(64);
   private final ResultPartitionWriter partition;
   private final OperatorID sender;
-  private boolean hasAnnounced;
+  /** An unaligned checkpoint can replay an earlier run's "idle", which Flink never takes back. */
+  private boolean mayBeTakenForIdle;
 
   /** {@code config} is that of the partial operator, whose main output is the edge to the merge. */
   WatermarkAnnouncer(Environment environment, StreamConfig config) {
@@ -51,6 +52,8 @@ final class WatermarkAnnouncer {
             .findAny()
             .orElseThrow();
     sender = senderOf(partition.getPartitionId());
+    // The other kinds of edge are for batch jobs, in which Flink refuses a status.
+    mayBeTakenForIdle = edge.getPartitionType().mustBePipelinedConsumed();
   }
 
   /** Both ends of a channel know its partition's id, and that is new at every restart. */
@@ -65,10 +68,9 @@ final class WatermarkAnnouncer {
 
   /** Flink's own watermark must follow, which flushes the channels where buffers have no timeout. */
   void announce(long watermark) throws IOException {
-    if (!hasAnnounced) {
-      // An unaligned checkpoint can replay an earlier run's "idle", which Flink never takes back.
+    if (mayBeTakenForIdle) {
       broadcast(WatermarkStatus.ACTIVE);
-      hasAnnounced = true;
+      mayBeTakenForIdle = false;
     }
     broadcast(new LatencyMarker(watermark, sender, ANNOUNCEMENT));
   }

@@ -105,7 +105,7 @@ public final class WindowedDkg<T, K> {
             WINDOW_STATE, aggregate.merge(!inEventTime), dkg.serializer(aggregate.accumulatorType));
     WindowMerge<K, A, V, R> merge =
         inEventTime
-            ? new WindowMerge<>(new Windows.Carried(), keys, contents, finisher, lateness.toMillis())
+            ? new EventTimeMerge<>(keys, contents, finisher, lateness.toMillis(), dkg.mostPartials())
             : new WindowMerge<>(assigner, keys, contents, finisher, 0);
     return new Stages<>(dkg.mergeStage(keyed, finishedType, merge), earlier, lateTag);
   }

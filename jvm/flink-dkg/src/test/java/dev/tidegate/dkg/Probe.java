@@ -2,6 +2,7 @@ package dev.tidegate.dkg;
 
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -9,7 +10,9 @@ import java.util.function.BooleanSupplier;
 import org.apache.flink.api.common.typeinfo.Types;
 import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.operators.AbstractStreamOperator;
+import org.apache.flink.streaming.api.operators.ChainingStrategy;
 import org.apache.flink.streaming.api.operators.OneInputStreamOperator;
+import org.apache.flink.streaming.api.transformations.PhysicalTransformation;
 import org.apache.flink.streaming.api.watermark.Watermark;
 import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
 import org.apache.flink.streaming.runtime.watermarkstatus.WatermarkStatus;
@@ -23,13 +26,16 @@ final class Probe {
   private final Map<Integer, Long> watermarks = new ConcurrentHashMap<>();
   private final AtomicInteger behindWatermark = new AtomicInteger();
   private final AtomicInteger idle = new AtomicInteger();
+  private final Set<Long> watermarksAtBarriers = ConcurrentHashMap.newKeySet();
   private volatile boolean blocks;
 
   /** It is chained to the operator that makes {@code stream}. */
   <T> Probe(String name, DataStream<T> stream) {
     instances = stream.getParallelism();
     BY_NAME.put(name, this);
-    stream.transform(name, Types.VOID, new Tap<>(name)).uid("probe " + name).setParallelism(instances);
+    DataStream<Void> tap =
+        stream.transform(name, Types.VOID, new Tap<>(name)).uid("probe " + name).setParallelism(instances);
+    ((PhysicalTransformation<Void>) tap.getTransformation()).setChainingStrategy(ChainingStrategy.ALWAYS);
   }
 
   /** The test's own timeout ends a wait that is in vain. */
@@ -47,6 +53,10 @@ final class Probe {
 
   int behindWatermark() {
     return behindWatermark.get();
+  }
+
+  Set<Long> watermarksAtBarriers() {
+    return watermarksAtBarriers;
   }
 
   boolean isIdle() {
@@ -87,6 +97,11 @@ final class Probe {
       watermark = mark.getTimestamp();
       probe.watermarks.put(getRuntimeContext().getTaskInfo().getIndexOfThisSubtask(), watermark);
       until(() -> !probe.blocks);
+    }
+
+    @Override
+    public void prepareSnapshotPreBarrier(long checkpoint) {
+      BY_NAME.get(name).watermarksAtBarriers.add(watermark);
     }
 
     @Override

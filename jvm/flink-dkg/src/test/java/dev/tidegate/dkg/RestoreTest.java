@@ -14,6 +14,7 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.TreeMap;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
@@ -143,6 +144,7 @@ class RestoreTest {
       path = cluster.triggerSavepoint(job, folder.toUri().toString(), false, SavepointFormatType.CANONICAL);
     }
     Path snapshot = Path.of(URI.create(path.get()));
+    probes.forEach(probe -> assertEquals(Set.of(100L), probe.watermarksAtBarriers()));
     cluster.cancelJob(job).get();
     cluster.requestJobResult(job).get();
     return snapshot;
