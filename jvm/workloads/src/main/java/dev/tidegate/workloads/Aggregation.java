@@ -58,11 +58,12 @@ enum Aggregation {
   }
 
   SingleOutputStreamOperator<Tuple5<Long, Long, Long, Long, String>> byKeyBy(
-      DataStream<Tuple3<Long, String, byte[]>> records, Tally tally, long slide, int parallelism) {
+      DataStream<Tuple3<Long, String, byte[]>> records, Tally tally, SkewPlan plan, int parallelism) {
     if (this != RUNNING) {
       return records
           .keyBy(KEY, Types.STRING)
-          .window(windows(slide))
+          .window(windows(plan.slide()))
+          .allowedLateness(plan.lateness())
           .aggregate(tally, new Finish())
           .setParallelism(parallelism);
     }
@@ -75,9 +76,12 @@ enum Aggregation {
   }
 
   SingleOutputStreamOperator<Tuple5<Long, Long, Long, Long, String>> byDkg(
-      Dkg<Tuple3<Long, String, byte[]>, String> dkg, Tally tally, long slide, int parallelism) {
+      Dkg<Tuple3<Long, String, byte[]>, String> dkg, Tally tally, SkewPlan plan, int parallelism) {
     if (this != RUNNING) {
-      return dkg.window(windows(slide)).aggregate(tally, new Finish()).setParallelism(parallelism);
+      return dkg.window(windows(plan.slide()))
+          .allowedLateness(plan.lateness())
+          .aggregate(tally, new Finish())
+          .setParallelism(parallelism);
     }
     return dkg.aggregate(tally)
         .setParallelism(parallelism)

@@ -48,11 +48,18 @@ final class Keys implements Serializable {
 
   private static Draw draw(String[] words) throws IOException {
     return switch (words[0]) {
-      case "even" -> number -> NAMES[new SplittableRandom(number).nextInt(NAMES.length)];
+      case "even" -> even(words.length > 1 ? Integer.parseInt(words[1]) : NAMES.length);
       case "hot" -> hot(words[1].split(":"));
       case "zipf" -> zipf(Double.parseDouble(words[1]));
       case "file" -> inTurn(Files.readAllLines(Path.of(words[1])).toArray(String[]::new));
       default -> throw new IllegalArgumentException(words[0] + " is not even, hot, zipf or file");
+    };
+  }
+
+  private static Draw even(int keys) {
+    return number -> {
+      int key = new SplittableRandom(number).nextInt(keys);
+      return key < NAMES.length ? NAMES[key] : "key-" + key;
     };
   }
 

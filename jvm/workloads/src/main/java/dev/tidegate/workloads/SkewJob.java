@@ -55,10 +55,10 @@ public final class SkewJob {
           Dkg<Tuple3<Long, String, byte[]>, String> dkg = aggregation.dkg(records);
           results =
               aggregation.byDkg(
-                  revealsKeys ? dkg.revealKeys() : dkg, tally, plan.slide(), parallelism);
+                  revealsKeys ? dkg.revealKeys() : dkg, tally, plan, parallelism);
         } else {
           results =
-              aggregation.byKeyBy(records, tally, plan.slide(), parallelism).name(aggregation.label());
+              aggregation.byKeyBy(records, tally, plan, parallelism).name(aggregation.label());
         }
         results
             .sinkTo(

@@ -1,6 +1,7 @@
 package dev.tidegate.workloads;
 
 import java.io.IOException;
+import java.time.Duration;
 import java.util.Arrays;
 import java.util.List;
 
@@ -9,6 +10,7 @@ import java.util.List;
  *
  * @param groupings "dkg", "keyby" or both; the first is the one that is measured
  * @param slide the records from one window to the next
+ * @param lateness the allowed lateness, in which a millisecond is a record
  */
 record SkewPlan(
     RunLog log,
@@ -16,7 +18,8 @@ record SkewPlan(
     Keys keys,
     List<Aggregation> aggregations,
     List<String> groupings,
-    long slide) {
+    long slide,
+    Duration lateness) {
   static SkewPlan from(Options options) throws IOException {
     List<String> groupings = List.of(options.text("grouping", "dkg").split(","));
     if (!List.of("dkg", "keyby").containsAll(groupings)) {
@@ -30,6 +33,7 @@ record SkewPlan(
             .map(Aggregation::named)
             .toList(),
         groupings,
-        (long) options.number("window-records", 2000));
+        (long) options.number("window-records", 2000),
+        Duration.ofMillis((long) options.number("lateness-records", 0)));
   }
 }
