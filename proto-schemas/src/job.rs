@@ -6,7 +6,7 @@ use std::fmt::Write;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{FailedCheckpoints, Seconds, Split, StalledWatermark, Time};
+use crate::{FailedCheckpoints, Seconds, Split, StalledWatermark, StateKept, Time};
 
 /// Parallelism by operator id.
 pub type Sizes = BTreeMap<String, u32>;
@@ -172,7 +172,7 @@ pub struct Checkpoint {
     pub bytes: u64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Obstacle {
     DefaultScheduler,
@@ -188,18 +188,31 @@ pub enum Obstacle {
     UnknownRestartStrategy,
     LimitedRestarts,
     Unacked,
+    /// Found only in stored records.
     StateInMemory,
     Unserializable,
+    /// It rules out only a change that restarts a worker of this bolt.
+    BoltState {
+        bolt: String,
+        kept: StateKept,
+    },
+    Unpausable,
+    Windowed {
+        bolt: String,
+    },
+    Unanchored {
+        bolt: String,
+    },
 }
 
 impl Obstacle {
     /// Any other makes the job not Tidegate's to change in any way.
-    pub fn is_about_restarts(self) -> bool {
+    pub fn is_about_restarts(&self) -> bool {
         !matches!(self, Self::OtherAutoscaler | Self::Namesake)
     }
 
     /// A rescale by hand would do the same harm, to a job that has state or a position to lose.
-    pub fn makes_restarts_harmful(self) -> bool {
+    pub fn makes_restarts_harmful(&self) -> bool {
         matches!(self, Self::CheckpointsFailing | Self::CannotReplay | Self::UnalignedRestoreFault)
     }
 }

@@ -26,17 +26,50 @@ pub struct SupervisorReport {
 pub struct TopologyReport {
     pub id: String,
     pub name: String,
-    /// `ACTIVE`, `INACTIVE`, `REBALANCING` or `KILLED`.
+    /// `ACTIVE`, `INACTIVE`, `KILLED`, or `REBALANCING` for the whole of a move.
     pub status: String,
     pub launched_s: i64,
-    pub stateless: bool,
-    /// It has stateful bolts, and a state provider that is not in memory.
-    pub persistent: bool,
+    /// Its spouts can be paused while its checkpoints go on.
+    #[serde(default)]
+    pub pausable: bool,
+    /// Its owner declares that a repeated tuple does no harm.
+    #[serde(default)]
+    pub idempotent: bool,
+    /// Its bolts, and its checkpoint spout. The state of a bolt that is not listed is unknown.
+    #[serde(default)]
+    pub components: Vec<ComponentReport>,
     pub inputs: Vec<InputReport>,
     pub spouts: Vec<String>,
     pub executors: Vec<ExecutorReport>,
     /// The executors of each component that a rebalance in progress asks for.
     pub requested: Sizes,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ComponentReport {
+    pub name: String,
+    pub state: StateKept,
+    /// It holds tuples in one of Storm's windows.
+    pub windowed: bool,
+}
+
+/// Where a bolt keeps its state.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum StateKept {
+    /// As its owner declares.
+    Stateless,
+    Persistent,
+    InMemory,
+    /// In Storm's state, with a provider that may keep it on the node.
+    UnknownProvider,
+    Unknown,
+}
+
+impl StateKept {
+    pub fn survives_a_restart(self) -> bool {
+        matches!(self, Self::Stateless | Self::Persistent)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -87,12 +120,16 @@ pub struct TaskReport {
     pub backlog: Option<u64>,
     /// It has emitted something that could not leave its worker.
     pub unserializable: bool,
+    /// It has been sent a tuple that no spout waits for.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unanchored: bool,
     /// The tasks that it has sent to, and the bytes to each.
     pub sent_to: Vec<u32>,
     pub sent_bytes: Vec<u64>,
 }
 
-/// Pauses the spouts for `drain_s`, then assigns the topology anew.
+/// Pauses the spouts, drains, checkpoints, assigns the topology anew, and resumes. If it has not
+/// drained within `drain_s` it only resumes, and a repeat of the request is refused with the reason.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Rebalance {
     pub topology: String,

@@ -87,7 +87,7 @@ fn every_obstacle_limits_a_job_to_advice() {
         [DefaultScheduler, ReactiveMode, CheckpointsOff, NoCheckpointYet, OtherAutoscaler, Namesake]
     {
         let mut rig = overloaded("");
-        rig.model().obstacles = vec![obstacle];
+        rig.model().obstacles = vec![obstacle.clone()];
         assert_eq!(blocked(rig), Wait::Obstacle { obstacle });
     }
 }

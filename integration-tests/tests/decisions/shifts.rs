@@ -142,63 +142,95 @@ fn a_node_that_never_joins_is_stopped_again() {
     assert_eq!(desk.record.last.unwrap().stage, Stage::RolledBack);
 }
 
-#[test]
-fn a_rearrangement_is_asked_for_once_and_undone_if_the_topology_falls_behind() {
-    let (target, on) = (Target::new("prod", "words"), |node: &str| {
-        vec![Worker { node: node.into(), tasks: vec![1] }]
-    });
+/// A desk that is advised to rearrange the topology "words".
+fn rearranging(from: Vec<Worker>, to: Vec<Worker>) -> Desk {
     let (before, after) = (Footprint::default(), Footprint::default());
     let plan = Rearrangement {
         run_id: "run".into(),
-        from: on("a"),
-        to: on("b"),
+        from,
+        to,
         before,
         after,
         moves: 1,
         overloaded: false,
         watts: Watts::ZERO,
     };
-    let mut desk = desk_advised(target.clone(), PlaceAdvice::Rearrange(Box::new(plan)));
-    let step = |desk: &mut Desk, node: &str, rebalancing: bool, throughput: f64| {
-        let load = Load {
-            window: Seconds(10.0),
-            arrival: RecordsPerSec(1000.0),
-            throughput: RecordsPerSec(throughput),
-            backlog: Some(0),
-            ..Load::default()
-        };
-        let (period, objective, job) = (Seconds(10.0), Seconds(60.0), Job::default());
-        desk.diagnosed(Diagnosis {
-            target: target.clone(),
-            at: desk.now,
-            period,
-            objective,
-            job,
-            cause: Cause::Healthy,
-            triggers: Vec::new(),
-            load: Some(load),
-            other_causes: Vec::new(),
-        });
-        let topology = Assignment {
-            workers: on(node),
-            steady: !rebalancing,
-            rebalancing,
-            obstacles: Vec::new(),
-        };
-        let write = desk.topology_to_read().and_then(|_| desk.drive_topology(Some(&topology)));
-        wait(desk, 10.0);
-        write
+    desk_advised(Target::new("prod", "words"), PlaceAdvice::Rearrange(Box::new(plan)))
+}
+
+/// Each worker has one task, on the node that is given for it.
+fn on(nodes: &[&str]) -> Vec<Worker> {
+    (1..)
+        .zip(nodes)
+        .map(|(task, node)| Worker { node: node.to_string(), tasks: vec![task] })
+        .collect()
+}
+
+fn assigned(workers: Vec<Worker>, rebalancing: bool) -> Assignment {
+    let components = [(1, "tally".into()), (2, "count".into())].into();
+    Assignment { workers, steady: !rebalancing, rebalancing, obstacles: Vec::new(), components }
+}
+
+/// The workers that the desk asks for, having seen the topology.
+fn look(desk: &mut Desk, topology: &Assignment, throughput: f64) -> Option<Vec<Worker>> {
+    let load = Load {
+        window: Seconds(10.0),
+        arrival: RecordsPerSec(1000.0),
+        throughput: RecordsPerSec(throughput),
+        backlog: Some(0),
+        ..Load::default()
     };
-    let mut writes = vec![
-        step(&mut desk, "a", false, 1000.0),
-        step(&mut desk, "a", true, 0.0),
-        step(&mut desk, "a", true, 0.0),
-    ];
-    writes.extend((0..5).map(|_| step(&mut desk, "b", false, 500.0)));
-    step(&mut desk, "a", false, 1000.0);
-    assert_eq!(Vec::from_iter(writes.into_iter().flatten()), [on("b"), on("a")]);
+    desk.diagnosed(Diagnosis {
+        target: Target::new("prod", "words"),
+        at: desk.now,
+        period: Seconds(10.0),
+        objective: Seconds(60.0),
+        job: Job { obstacles: topology.obstacles.clone(), ..Job::default() },
+        cause: Cause::Healthy,
+        triggers: Vec::new(),
+        load: Some(load),
+        other_causes: Vec::new(),
+    });
+    let write = desk.topology_to_read().and_then(|_| desk.drive_topology(Some(topology)));
+    wait(desk, 10.0);
+    write
+}
+
+#[test]
+fn a_rearrangement_is_asked_for_once_and_undone_if_the_topology_falls_behind() {
+    let mut desk = rearranging(on(&["a"]), on(&["b"]));
+    let mut step = |node: &str, rebalancing: bool, throughput: f64| {
+        look(&mut desk, &assigned(on(&[node]), rebalancing), throughput)
+    };
+    let mut writes = vec![step("a", false, 1000.0), step("a", true, 0.0), step("a", true, 0.0)];
+    writes.extend((0..5).map(|_| step("b", false, 500.0)));
+    step("a", false, 1000.0);
+    assert_eq!(Vec::from_iter(writes.into_iter().flatten()), [on(&["b"]), on(&["a"])]);
     assert_eq!(
         (desk.record.last.unwrap().stage, desk.record.restarts.len()),
         (Stage::RolledBack, 2)
     );
+}
+
+#[test]
+fn a_rearrangement_that_nimbus_took_and_dropped_is_asked_for_again() {
+    let mut desk = rearranging(on(&["a"]), on(&["b"]));
+    let writes = [false, true, true, false]
+        .map(|rebalancing| look(&mut desk, &assigned(on(&["a"]), rebalancing), 1000.0).is_some());
+    assert_eq!(writes, [true, false, false, true]);
+}
+
+#[test]
+fn a_bolts_state_stops_only_a_rearrangement_that_restarts_its_worker() {
+    let obstacle = Obstacle::BoltState { bolt: "tally".into(), kept: StateKept::Unknown };
+    let topology =
+        Assignment { obstacles: vec![obstacle.clone()], ..assigned(on(&["a", "b"]), false) };
+    let joined = vec![Worker { node: "a".into(), tasks: vec![1, 2] }];
+    for to in [on(&["c", "b"]), joined] {
+        let mut desk = rearranging(on(&["a", "b"]), to);
+        assert_eq!(look(&mut desk, &topology, 1000.0), None);
+        assert_eq!(desk.record.waiting, Some(Wait::Obstacle { obstacle: obstacle.clone() }));
+    }
+    let mut desk = rearranging(on(&["a", "b"]), on(&["a", "c"]));
+    assert_eq!(look(&mut desk, &topology, 1000.0), Some(on(&["a", "c"])));
 }

@@ -1,5 +1,10 @@
 //! Placement, scaling and a pool on real Storm, with four supervisors on links of 100 Mb/s.
 
+#[cfg(feature = "full")]
+mod moves;
+#[cfg(feature = "full")]
+mod state;
+
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -10,12 +15,27 @@ use service_kit::config::{Nats, Secret};
 use storm::Reading;
 use testbed::{Storm, Tidegate, docker, eventually};
 
-const BRISK: &str =
-    "window = '4s'\ndrain = '3s'\n[defaults]\nlag_objective = '12s'\nverify_for = '5s'\n";
+const BRISK: &str = "window = '4s'\n[defaults]\nlag_objective = '12s'\nverify_for = '5s'\n";
 
 async fn connect(storm: &Storm) -> Result<Bus> {
     let nats = Nats { url: Some(Secret::new(&storm.nats_url)), ..Nats::default() };
     Bus::connect(&nats, Duration::from_secs(PATIENCE)).await
+}
+
+/// A cluster whose supervisors have all joined.
+async fn start(supervisors: usize) -> Result<(Storm, Bus)> {
+    let storm = Storm::start(supervisors).await?;
+    let bus = connect(&storm).await?;
+    let joined = async || {
+        ensure!(bus.read_nimbus("prod").await?.supervisors.len() == supervisors);
+        Ok(())
+    };
+    eventually(PATIENCE, joined).await.with_context(|| storm.logs())?;
+    Ok((storm, bus))
+}
+
+fn placing(topology: &str, workers: Vec<Worker>) -> Rebalance {
+    Rebalance { topology: topology.into(), drain_s: 60, executors: Default::default(), workers }
 }
 
 /// The only topology's id and workers, once they all run.
@@ -34,14 +54,8 @@ async fn executors_end_where_the_plan_says_with_their_state_and_the_emptied_node
     if !has_docker_and_root() {
         return Ok(());
     }
-    let (storm, load) = (Storm::start(4).await?, "message-bytes=200 rate=100");
-    let bus = connect(&storm).await?;
-    let four = async || {
-        ensure!(bus.read_nimbus("prod").await?.supervisors.len() == 4);
-        Ok(())
-    };
-    eventually(PATIENCE, four).await.with_context(|| storm.logs())?;
-    storm.submit("words", &format!("kind=word-count state=redis pending=1000 {load}")).await?;
+    let ((storm, bus), load) = (start(4).await?, "message-bytes=200 rate=100");
+    storm.submit_count("words", &format!("pending=1000 {load}")).await?;
     let (topology, as_storm_placed) = steady(&storm, &bus).await?;
     assert_eq!(as_storm_placed.len(), 4);
 
@@ -50,25 +64,19 @@ async fn executors_end_where_the_plan_says_with_their_state_and_the_emptied_node
     for workers in
         [vec![on("nowhere", &all)], vec![on(node, &[1])], vec![on(node, &all), on(node, &all)]]
     {
-        let request = Rebalance {
-            topology: topology.clone(),
-            drain_s: 1,
-            executors: Default::default(),
-            workers,
-        };
+        let request = placing(&topology, workers);
         assert!(bus.rebalance("prod", &request).await?.refused, "{request:?}");
     }
     assert_eq!(steady(&storm, &bus).await?.1, as_storm_placed);
 
-    // Storm counts words twice when a topology starts slowly, which is not the move's doing.
     let caught_up = async || {
-        let (reading, surplus) = (Reading::take(&bus, "prod").await?, storm.overcounted("words")?);
+        let reading = Reading::take(&bus, "prod").await?;
         let mut backlogs =
             reading.workers.iter().flat_map(|it| &it.tasks).filter_map(|it| it.backlog);
         ensure!(storm.acknowledged("words")?.0 > 3000.0 && backlogs.all(|it| it < 50));
-        Ok(surplus)
+        Ok(())
     };
-    let overcounted_at_the_start = eventually(PATIENCE, caught_up).await?;
+    eventually(PATIENCE, caught_up).await?;
 
     let pool = format!(
         "[jobs.words]\nspread = 2\noperators = {{ messages.exclude = true, split.exclude = true, count.exclude = true }}\n\
@@ -100,8 +108,7 @@ async fn executors_end_where_the_plan_says_with_their_state_and_the_emptied_node
         .await?;
 
     let audit = storm.audit("words", &format!("audit=now {load}")).await?;
-    assert!(audit.words > 0 && audit.unseen == 0 && audit.undercounted == 0, "{audit:?}");
-    println!("{audit:?}; {overcounted_at_the_start} were overcounted before the move");
+    assert!(audit.is_exact(), "{audit:?}");
     Ok(())
 }
 
@@ -112,24 +119,23 @@ async fn a_topology_is_scaled_by_rebalance_and_a_plan_that_goes_bad_does_not_sto
     if !has_docker_and_root() {
         return Ok(());
     }
-    let storm = Storm::start(2).await?;
-    let bus = connect(&storm).await?;
+    let (storm, bus) = start(2).await?;
     // One executor can sort 100 messages a second.
     storm.submit("sorter", "kind=rolling-sort workers=1 executors=1 tasks=8 service-micros=10000 rate=250 pending=50").await?;
-    let (topology, workers) = steady(&storm, &bus).await?;
+    let topology = steady(&storm, &bus).await?.0;
     let settings = storm.settings(&format!("{BRISK}placer = 'off'"));
     let mut tidegate = Tidegate::up(&settings, &["--mode", "auto"]).await?;
     let change = nth_change(&tidegate, "sorter", Stage::Done, 0).await?;
     assert!(change.rescale.after()["sort"] >= 3, "{change}");
     tidegate.stop().await?;
 
-    steady(&storm, &bus).await?;
+    let workers = steady(&storm, &bus).await?.1;
     let supervisors = bus.read_nimbus("prod").await?.supervisors;
     let doomed =
         supervisors.iter().find(|it| it.id != workers[0].node).context("it has one supervisor")?;
     let plan = vec![Worker { node: doomed.id.clone(), tasks: workers[0].tasks.clone() }];
-    let request = Rebalance { topology, drain_s: 25, executors: Default::default(), workers: plan };
-    assert_eq!(bus.rebalance("prod", &request).await?.error, None);
+    assert_eq!(bus.rebalance("prod", &placing(&topology, plan.clone())).await?.error, None);
+    assert_eq!(steady(&storm, &bus).await?.1, plan);
     docker::run(&["docker", "kill", &doomed.host])?;
     let survivor = steady(&storm, &bus).await?.1;
     assert!(
@@ -137,37 +143,5 @@ async fn a_topology_is_scaled_by_rebalance_and_a_plan_that_goes_bad_does_not_sto
             && survivor[0].node != doomed.id
             && storm.logs().contains("Tidegate's plan fails")
     );
-    Ok(())
-}
-
-#[cfg(feature = "full")]
-#[tokio::test]
-async fn a_topology_with_state_in_memory_or_no_ackers_is_never_moved() -> Result<()> {
-    if !has_docker_and_root() {
-        return Ok(());
-    }
-    let storm = Storm::start(2).await?;
-    let two = async || {
-        ensure!(connect(&storm).await?.read_nimbus("prod").await?.supervisors.len() == 2);
-        Ok(())
-    };
-    eventually(PATIENCE, two).await?;
-    storm.submit("forgetful", "kind=word-count state=memory workers=2 executors=2 rate=20").await?;
-    storm.submit("unacked", "kind=sol ackers=0 workers=2 executors=2 rate=20").await?;
-    let tidegate = Tidegate::up(&storm.settings(BRISK), &["--mode", "auto"]).await?;
-    says(&tidegate, &["explain", "forgetful"], &["proposed: ", "could lose the topology's state"])
-        .await?;
-    says(&tidegate, &["explain", "unacked"], &["proposed: ", "could lose tuples"]).await?;
-    says(&tidegate, &["doctor"], &["tidegate.stateless", "needs ackers", "problems found: 2"])
-        .await?;
-    for job in ["forgetful", "unacked"] {
-        assert!(
-            tidegate
-                .changes(job)
-                .await?
-                .iter()
-                .all(|it| matches!(it.stage, Stage::Proposed | Stage::Rejected))
-        );
-    }
     Ok(())
 }

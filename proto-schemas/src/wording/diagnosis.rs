@@ -176,7 +176,7 @@ impl Display for Gap {
 
 impl Obstacle {
     /// The line of Flink configuration that removes the obstacle.
-    pub fn setting(self) -> Option<&'static str> {
+    pub fn setting(&self) -> Option<&'static str> {
         match self {
             Self::DefaultScheduler => Some("jobmanager.scheduler: adaptive"),
             Self::CheckpointsOff => Some("execution.checkpointing.interval: 1min"),
@@ -189,7 +189,7 @@ impl Obstacle {
 
 impl Display for Obstacle {
     fn fmt(&self, f: &mut Formatter) -> Result {
-        f.write_str(match self {
+        let text = match self {
             Self::DefaultScheduler => {
                 "The job cannot be rescaled in place: it runs on Flink's default scheduler."
             }
@@ -231,15 +231,28 @@ impl Display for Obstacle {
                 "Not every spout has had a tuple acknowledged, so a restart could lose tuples. The \
                  topology needs ackers, and spouts that emit with a message id."
             }
-            Self::StateInMemory => {
-                "A restart could lose the topology's state. Submit it with a persistent \
-                 `topology.state.provider`, or with `tidegate.stateless: true` if it has none."
+            Self::StateInMemory => "A restart could lose the topology's state.",
+            Self::BoltState { bolt, kept } => return super::storm::state_at_risk(f, bolt, *kept),
+            Self::Unpausable => {
+                "The topology cannot be drained, so a move would repeat tuples. Submit it again, \
+                 with Storm's default transport, once Nimbus has `nimbus.topology.validator: \
+                 dev.tidegate.storm.TidegateValidator`; or with `tidegate.idempotent: true` if \
+                 repeats do no harm."
+            }
+            Self::Windowed { bolt } => {
+                write!(f, "Bolt \"{bolt}\" holds tuples in a window, ")?;
+                super::storm::UNDRAINABLE
+            }
+            Self::Unanchored { bolt } => {
+                write!(f, "Bolt \"{bolt}\" is sent tuples without anchors or message ids, ")?;
+                super::storm::UNDRAINABLE
             }
             Self::Unserializable => {
                 "The topology emits values that Kryo cannot serialize, so they could not reach \
                  another worker. Register their classes."
             }
-        })?;
+        };
+        f.write_str(text)?;
         if let Some(setting) = self.setting() {
             write!(f, " Set `{setting}` and resubmit it.")?;
         }

@@ -8,6 +8,7 @@ mod placement;
 mod problem;
 mod recipe;
 mod skew;
+mod storm;
 mod tiering;
 
 use std::fmt::{Display, Formatter, Result};

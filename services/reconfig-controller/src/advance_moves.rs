@@ -62,6 +62,7 @@ pub async fn rearrange(
                     steady: it.is_steady(),
                     rebalancing: it.report.status == "REBALANCING",
                     obstacles: it.obstacles(),
+                    components: it.component_of_tasks(),
                 });
                 let workers = desk.drive_topology(assignment.as_ref());
                 request =

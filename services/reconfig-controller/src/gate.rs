@@ -1,7 +1,7 @@
 //! Whether a change may go to the engine now.
 
 use proto_schemas::{
-    Cause, Change, Gap, Origin, Reason, Rescale, Seconds, Stage, Time, Wait, is_stale,
+    Cause, Change, Gap, Obstacle, Origin, Reason, Rescale, Seconds, Stage, Time, Wait, is_stale,
 };
 use service_kit::config::Mode;
 
@@ -71,8 +71,11 @@ impl Desk {
     /// What rules out a restart for any purpose: danger to the job's data, the mode, and the user's limits.
     pub(crate) fn forbids(&self, rescale: &Rescale, saving: bool) -> Option<Wait> {
         let job = self.diagnosis.as_ref().map(|diagnosis| &diagnosis.job);
-        if let Some(&obstacle) = job.and_then(|job| job.obstacles.first()) {
-            return Some(Wait::Obstacle { obstacle });
+        // A rearrangement is judged by the workers that it restarts, when its topology is read.
+        let applies =
+            |it: &&Obstacle| !rescale.is_empty() || !matches!(it, Obstacle::BoltState { .. });
+        if let Some(obstacle) = job.and_then(|job| job.obstacles.iter().find(applies)) {
+            return Some(Wait::Obstacle { obstacle: obstacle.clone() });
         }
         if self.policy.mode == Mode::Advise {
             return Some(Wait::AdviseMode);
@@ -101,7 +104,7 @@ impl Desk {
         let mut obstacles = self.diagnosis.iter().flat_map(|diagnosis| &diagnosis.job.obstacles);
         obstacles
             .find(|it| !it.is_about_restarts())
-            .map(|&obstacle| Wait::Obstacle { obstacle })
+            .map(|it| Wait::Obstacle { obstacle: it.clone() })
             .or((self.policy.mode == Mode::Advise).then_some(Wait::AdviseMode))
             .or(self.is_frozen().then_some(Wait::Frozen))
     }

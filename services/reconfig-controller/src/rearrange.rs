@@ -1,5 +1,7 @@
-//! Moving a topology's executors. One rebalance pauses the spouts, lets the tuples drain, and
-//! assigns the topology by the plan.
+//! Moving a topology's executors. On one request Nimbus pauses the spouts, drains and checkpoints,
+//! assigns the topology by the plan, and resumes.
+
+use std::collections::BTreeMap;
 
 use proto_schemas::{
     Asked, Change, Effect, Gap, Obstacle, Origin, Rearrangement, Reason, Seconds, Stage, Wait,
@@ -20,6 +22,24 @@ pub struct Assignment {
     pub steady: bool,
     pub rebalancing: bool,
     pub obstacles: Vec<Obstacle>,
+    /// By task.
+    pub components: BTreeMap<u32, String>,
+}
+
+impl Assignment {
+    /// A bolt's state is at risk only if one of its workers is not in `goal` as it is now.
+    fn obstacle_to(&self, goal: &[Worker]) -> Option<Wait> {
+        let restarts = |bolt: &String| {
+            let mut tasks =
+                self.workers.iter().filter(|it| !goal.contains(it)).flat_map(|it| &it.tasks);
+            tasks.any(|task| self.components.get(task) == Some(bolt))
+        };
+        let applies = |obstacle: &&Obstacle| match obstacle {
+            Obstacle::BoltState { bolt, .. } => restarts(bolt),
+            _ => true,
+        };
+        self.obstacles.iter().find(applies).map(|it| Wait::Obstacle { obstacle: it.clone() })
+    }
 }
 
 impl Desk {
@@ -54,11 +74,7 @@ impl Desk {
                 let restarting = (!topology.steady).then(|| Wait::Unsettled {
                     gap: Gap::NotRunning { state: "restarting".into() },
                 });
-                self.record.waiting = topology
-                    .obstacles
-                    .first()
-                    .map(|&obstacle| Wait::Obstacle { obstacle })
-                    .or(restarting);
+                self.record.waiting = topology.obstacle_to(&plan.to).or(restarting);
                 if self.record.waiting.is_some() {
                     return None;
                 }
@@ -70,14 +86,16 @@ impl Desk {
                 let effect = self.effect();
                 self.record.open.iter_mut().for_each(|open| open.effect = effect);
                 self.start_applying();
-                self.reach(topology, plan.to)
+                self.reach(topology, &plan.from, plan.to)
             }
-            Stage::Applying => self.reach(topology, plan.to),
+            Stage::Applying => self.reach(topology, &plan.from, plan.to),
             Stage::RollingBack => {
                 let blocked = self
                     .forbids(&change.rescale, false)
                     .filter(|_| self.record.asked.is_none() && topology.workers != plan.from);
-                let Some(blocked) = blocked else { return self.reach(topology, plan.from) };
+                let Some(blocked) = blocked else {
+                    return self.reach(topology, &plan.to, plan.from);
+                };
                 self.close(Reason::CannotUndo {
                     harm: Box::new(change.reason.unwrap_or(Reason::Unverified)),
                     blocked,
@@ -92,7 +110,12 @@ impl Desk {
     }
 
     /// The workers to ask for, if the topology lacks them and no request is under way.
-    fn reach(&mut self, topology: &Assignment, goal: Vec<Worker>) -> Option<Vec<Worker>> {
+    fn reach(
+        &mut self,
+        topology: &Assignment,
+        start: &[Worker],
+        goal: Vec<Worker>,
+    ) -> Option<Vec<Worker>> {
         let (stage, since) = self.record.open.as_ref().map(|it| (it.stage, it.since))?;
         if topology.workers == goal && topology.steady {
             self.enter(
@@ -106,8 +129,10 @@ impl Desk {
             self.enter(next, Some(Reason::NotDelivered { waited: self.now - since }));
             return None;
         }
-        // Once Nimbus has taken the request, asking again would restart the workers again.
-        let taken = self.record.asked.is_some_and(|it| it.taken)
+        // Once Nimbus has taken the request, asking again would restart the workers again. If it has
+        // moved nothing, it has restarted or called the move off, and then it answers with the reason.
+        let unmoved = topology.steady && topology.workers == start;
+        let taken = self.record.asked.is_some_and(|it| it.taken) && !unmoved
             || self.record.asked.is_some() && topology.rebalancing;
         self.record.asked.iter_mut().for_each(|asked| asked.taken = taken);
         let due = self.record.asked.is_none_or(|it| self.now - it.at > RESEND_AFTER);
@@ -117,6 +142,10 @@ impl Desk {
             || topology.workers == goal
             || self.policy.mode == Mode::Advise
         {
+            return None;
+        }
+        self.record.waiting = topology.obstacle_to(&goal);
+        if self.record.waiting.is_some() {
             return None;
         }
         self.record.restarts.extend(self.record.asked.is_none().then_some(self.now));

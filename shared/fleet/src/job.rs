@@ -155,7 +155,7 @@ impl JobView {
         let Some(Diagnosis { job, .. }) = self.diagnosis.as_ref().filter(is_stream) else {
             return Vec::new();
         };
-        let obstacles = job.obstacles.iter().map(|&obstacle| Wait::Obstacle { obstacle });
+        let obstacles = job.obstacles.iter().cloned().map(|obstacle| Wait::Obstacle { obstacle });
         let pause =
             self.record.pause.or(pause_of_all).map(|Pause { until }| Wait::Paused { until });
         let standing_back = self.record.standing_back_until.filter(|until| now < *until);
@@ -168,7 +168,7 @@ impl JobView {
             .map(|it| Wait::HarmedByRescale { operator: it.clone() });
         let declined = self.record.declined.iter().rfind(|it| now < it.until);
         let has_routers = job.operators.iter().any(|operator| operator.split.is_some());
-        let sentence = |wait: Wait| match wait {
+        let sentence = |wait: Wait| match &wait {
             Wait::Obstacle { obstacle } if has_routers && obstacle.is_about_restarts() => {
                 format!("{wait} That is about its size: its keys can still be rerouted.")
             }

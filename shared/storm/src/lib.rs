@@ -1,6 +1,7 @@
 //! A Storm cluster in Tidegate's terms, from the reports of its Nimbus and its workers.
 
 mod layout;
+mod obstacles;
 mod rates;
 mod topology;
 

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 
 use proto_schemas::{
-    Deployment, Edge, Engine, ExecutorReport, Job, Obstacle, Operator, Run, Seconds, Sizes,
-    TaskReport, Time, TopologyReport, Worker, WorkerReport, printable,
+    Deployment, Edge, Engine, ExecutorReport, Job, Operator, Run, Seconds, Sizes, TaskReport, Time,
+    TopologyReport, Worker, WorkerReport, printable,
 };
 
 use crate::node_id;
@@ -108,22 +108,6 @@ impl<'a> Topology<'a> {
     /// Changes whenever a worker restarts.
     pub(crate) fn incarnation(&self) -> u32 {
         self.tasks.values().fold(0, |hash, (worker, _)| hash.wrapping_add(worker.id as u32))
-    }
-
-    /// What makes restarting its workers unsafe.
-    pub fn obstacles(&self) -> Vec<Obstacle> {
-        let has_ackers = self.report.executors.iter().any(|it| it.component == "__acker");
-        let is_acked = |(component, executors): (&&str, &Vec<&ExecutorReport>)| {
-            let mut tasks = executors.iter().flat_map(|it| self.tasks_of(it));
-            !self.is_spout(component) || tasks.any(|task| task.acked > 0)
-        };
-        let unacked = !has_ackers || self.is_steady() && !self.components().iter().all(is_acked);
-        let found = [
-            (unacked, Obstacle::Unacked),
-            (!self.report.stateless && !self.report.persistent, Obstacle::StateInMemory),
-            (self.tasks.values().any(|(_, task)| task.unserializable), Obstacle::Unserializable),
-        ];
-        found.into_iter().filter_map(|(holds, obstacle)| holds.then_some(obstacle)).collect()
     }
 
     /// Its slots are executors. Those cost the cluster nothing, and each component's tasks limit them.

@@ -3,7 +3,9 @@
 
 mod shown;
 
+use std::ffi::OsStr;
 use std::fs::{self, File};
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
@@ -28,6 +30,7 @@ const LOGGING: &str = "<configuration><appenders><File name='log' fileName='/sto
 /// Quicker rounds than Storm's, and waits that leave two cores to the work.
 const SETTINGS: &str = "\
 storm.scheduler: dev.tidegate.storm.TidegateScheduler
+nimbus.topology.validator: dev.tidegate.storm.TidegateValidator
 topology.auto.task.hooks: [dev.tidegate.storm.TaskHook]
 tidegate.cluster: prod
 tidegate.nats.token-file: /storm/bus-token
@@ -55,20 +58,36 @@ pub struct Storm {
     pub supervisors: Vec<String>,
     /// With the token.
     pub nats_url: String,
-    nimbus: String,
+    /// Its container.
+    pub nimbus: String,
+    nats_port: String,
     redis: (String, String),
-    _servers: Vec<Tethered>,
+    bus: Tethered,
+    _redis_server: Tethered,
     _undo: Undo,
     folder: TempDir,
 }
 
-/// Of a stateful word count. A word that is replayed is counted again, which is Storm's own guarantee.
+/// Of a stateful word count.
 #[derive(Debug, Deserialize)]
 pub struct StormAudit {
     pub words: u64,
     pub unseen: u64,
     pub undercounted: u64,
     pub overcounted: u64,
+}
+
+impl StormAudit {
+    pub fn is_exact(&self) -> bool {
+        self.words > 0 && (self.unseen, self.undercounted, self.overcounted) == (0, 0, 0)
+    }
+}
+
+fn server(folder: &Path, program: &OsStr, arguments: &[&str]) -> Result<Tethered> {
+    let log = File::options().create(true).append(true).open(folder.join("servers.log"))?;
+    let mut command = Tethered::command(program);
+    command.args(arguments).current_dir(folder).stdout(log.try_clone()?).stderr(log);
+    Ok(Tethered::spawn(&mut command)?)
 }
 
 impl Storm {
@@ -95,35 +114,12 @@ impl Storm {
             folder.path().join("nats.conf"),
             format!("authorization {{ token: '{token}' }}"),
         )?;
-        let server = |program: &std::ffi::OsStr, arguments: &[&str]| {
-            let log = File::options()
-                .create(true)
-                .append(true)
-                .open(folder.path().join("servers.log"))?;
-            let mut command = Tethered::command(program);
-            anyhow::Ok(Tethered::spawn(
-                command.args(arguments).current_dir(&folder).stdout(log.try_clone()?).stderr(log),
-            )?)
-        };
-        let servers = vec![
-            server(
-                fetched(".cache/bin/nats-server")?.as_ref(),
-                &["-c", "nats.conf", "-js", "-sd", "nats", "-a", &gateway, "-p", &nats_port],
-            )?,
-            server(
-                "redis-server".as_ref(),
-                &[
-                    "--bind",
-                    &gateway,
-                    "--port",
-                    &redis_port,
-                    "--protected-mode",
-                    "no",
-                    "--save",
-                    "",
-                ],
-            )?,
-        ];
+        let bus = Self::bus(folder.path(), &gateway, &nats_port)?;
+        let redis = server(
+            folder.path(),
+            "redis-server".as_ref(),
+            &["--bind", &gateway, "--port", &redis_port, "--protected-mode", "no", "--save", ""],
+        )?;
         ["conf", "log4j2", "logs"]
             .iter()
             .try_for_each(|name| fs::create_dir(folder.path().join(name)))?;
@@ -181,12 +177,28 @@ impl Storm {
             nats_url: nats_url.replace("//", &format!("//{token}@")),
             nimbus,
             redis: (gateway, redis_port),
-            _servers: servers,
+            nats_port,
+            bus,
+            _redis_server: redis,
             _undo: undo,
             folder,
         };
         storm.shape_links()?;
         Ok(storm)
+    }
+
+    fn bus(folder: &Path, host: &str, port: &str) -> Result<Tethered> {
+        let program = fetched(".cache/bin/nats-server")?;
+        server(folder, program.as_ref(), &["-c", "nats.conf", "-js", "-sd", "nats", "-a", host, "-p", port])
+    }
+
+    pub async fn kill_bus(&mut self) -> Result<()> {
+        crate::kill(&mut self.bus).await
+    }
+
+    pub fn restart_bus(&mut self) -> Result<()> {
+        self.bus = Self::bus(self.folder.path(), &self.redis.0, &self.nats_port)?;
+        Ok(())
     }
 
     fn shape_links(&self) -> Result<()> {
@@ -217,6 +229,29 @@ impl Storm {
             .await
             .map(drop)
             .with_context(|| self.logs())
+    }
+
+    /// Submits a stateful word count, and gives it input once its state is ready. Storm itself counts
+    /// words twice if they are sent to a topology that is slow to start.
+    pub async fn submit_count(&self, name: &str, options: &str) -> Result<()> {
+        self.set(name, "end", "0")?;
+        self.submit(name, &format!("kind=word-count state=redis timeout=60 {options}")).await?;
+        let checkpointed = async || {
+            ensure!(!self.ask_redis(&["keys", "count-*$txid"])?.is_empty(), "it has no checkpoint");
+            Ok(())
+        };
+        eventually(240, checkpointed).await.with_context(|| self.logs())?;
+        self.set(name, "end", &i64::MAX.to_string())
+    }
+
+    /// Sets one of the keys in Redis that steer a topology.
+    pub fn set(&self, name: &str, key: &str, value: &str) -> Result<()> {
+        self.ask_redis(&["set", &format!("{name}:{key}"), value]).map(drop)
+    }
+
+    /// Whether one of its spouts is deactivated.
+    pub fn is_paused(&self, name: &str) -> Result<bool> {
+        Ok(self.ask_redis(&["exists", &format!("{name}:paused")])? == "1")
     }
 
     /// Ends the topology's input, and waits until all of it is acknowledged.

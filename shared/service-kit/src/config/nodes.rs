@@ -21,7 +21,7 @@ pub struct Storm {
     /// What the placer averages over.
     #[serde(deserialize_with = "span")]
     pub window: Seconds,
-    /// How long the spouts are paused before workers restart.
+    /// How long a move may take to drain and checkpoint before it is called off.
     #[serde(deserialize_with = "span")]
     pub drain: Seconds,
 }
@@ -32,7 +32,7 @@ impl Default for Storm {
             link: BytesPerSec(125e6),
             node_limit: 0.85,
             window: Seconds(30.0),
-            drain: Seconds(15.0),
+            drain: Seconds(60.0),
         }
     }
 }

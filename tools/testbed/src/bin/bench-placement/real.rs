@@ -30,7 +30,7 @@ pub async fn compare(topologies: &[String]) -> Result<()> {
 async fn run(kind: &str, placer: &str) -> Result<()> {
     let storm = Storm::start(4).await?;
     let settings = storm.settings(&format!(
-        "window = '4s'\ndrain = '2s'\n[defaults]\nlag_objective = '12s'\nverify_for = '5s'\nplacer = '{placer}'\n\
+        "window = '4s'\n[defaults]\nlag_objective = '12s'\nverify_for = '5s'\nplacer = '{placer}'\n\
          [jobs.bench]\nmode = 'approve'\nmin_parallelism = 8\noperators.messages.exclude = true\n\
          [pools.prod]\nnodes = {:?}\nslots = 2\ndocker = true\nmode = 'auto'\nrelease_after = '1s'",
         storm.supervisors

@@ -7,6 +7,7 @@ import io.nats.client.Nats;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.List;
+import org.msgpack.value.Value;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -31,6 +32,7 @@ public final class Subscriber {
   private final Handler handler;
   private final Thread thread = new Thread(this::run, "tidegate-link");
   private volatile boolean closed;
+  private volatile Connection latest;
 
   /** {@code meanwhile} completes the warning "Tidegate cannot be reached, so". */
   public Subscriber(
@@ -51,6 +53,14 @@ public final class Subscriber {
     if (thread.getState() == Thread.State.NEW) {
       thread.setDaemon(true);
       thread.start();
+    }
+  }
+
+  /** Drops the message while the bus is away. */
+  public void publish(String subject, String replyTo, Value body) throws IOException {
+    Connection connection = latest;
+    if (connection != null && connection.getStatus() == Connection.Status.CONNECTED) {
+      connection.publish(subject, replyTo, Envelope.wrap(body));
     }
   }
 
@@ -87,6 +97,7 @@ public final class Subscriber {
     try {
       Dispatcher dispatcher = connection.createDispatcher(message -> handle(connection, message));
       subjects.forEach(dispatcher::subscribe);
+      latest = connection;
       while (!closed) {
         if (connection.getStatus() != Connection.Status.CONNECTED) {
           throw new IOException("the connection was lost");

@@ -1,9 +1,9 @@
 package dev.tidegate.storm;
 
-import static dev.tidegate.bus.Msgpack.field;
 import static dev.tidegate.bus.Msgpack.fields;
 
 import dev.tidegate.bus.Subscriber;
+import java.io.IOException;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -13,8 +13,6 @@ import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
 import org.apache.storm.DaemonConfig;
 import org.apache.storm.generated.AuthorizationException;
-import org.apache.storm.generated.InvalidTopologyException;
-import org.apache.storm.generated.RebalanceOptions;
 import org.apache.storm.generated.TopologySummary;
 import org.apache.storm.scheduler.ExecutorDetails;
 import org.apache.storm.scheduler.TopologyDetails;
@@ -30,9 +28,11 @@ import org.msgpack.value.ValueFactory;
 final class NimbusAgent {
   private final Map<String, Object> conf;
   private final Optional<Subscriber> link;
+  private final Mover mover = new Mover(this);
+  private final Thread moving = new Thread(mover, "tidegate-mover");
   /** These two are by topology id. */
   private final Map<String, Plan> plans = new ConcurrentHashMap<>();
-  private final Map<String, Map<String, Integer>> requested = new ConcurrentHashMap<>();
+  private final Map<String, List<Component>> components = new ConcurrentHashMap<>();
   private volatile View view;
 
   NimbusAgent(Map<String, Object> conf) {
@@ -41,7 +41,9 @@ final class NimbusAgent {
         Link.serve(
             conf,
             "Storm schedules as it would without it",
-            Map.of("read", request -> read(), "rebalance", this::rebalance));
+            Map.of("read", request -> read(), "rebalance", this::accept, "paused", mover::heard));
+    moving.setDaemon(true);
+    link.ifPresent(it -> moving.start());
   }
 
   Plan plan(String topology) {
@@ -56,14 +58,19 @@ final class NimbusAgent {
     return view == null ? Map.of() : view.assignment(topology);
   }
 
+  /** Null until the first round of scheduling. */
+  View lastView() {
+    return view;
+  }
+
   void saw(View latest) {
     view = latest;
     plans.keySet().retainAll(latest.topologies.keySet());
-    requested.keySet().retainAll(latest.topologies.keySet());
+    components.keySet().retainAll(latest.topologies.keySet());
   }
 
   /** Only the leader schedules, so only it has a fresh view, and only it answers. */
-  private Optional<View> freshView() {
+  Optional<View> freshView() {
     int round = ObjectReader.getInt(conf.get(DaemonConfig.NIMBUS_MONITOR_FREQ_SECS), 10);
     long oldest = Duration.ofSeconds(2L * round + 5).toNanos();
     return Optional.ofNullable(view).filter(it -> System.nanoTime() - it.takenAt < oldest);
@@ -73,7 +80,8 @@ final class NimbusAgent {
     if (freshView().isEmpty()) {
       return ValueFactory.newNil();
     }
-    // The states are read first, so that a topology whose rebalance has ended shows its new places.
+    // In this order, a topology whose move has ended shows its new places.
+    Map<String, Request> moves = mover.requests();
     Map<String, String> states;
     try {
       states = states();
@@ -85,15 +93,18 @@ final class NimbusAgent {
     seen.topologies.forEach(
         (id, topology) -> {
           String state = states.getOrDefault(id, "KILLED");
-          if (!state.equals("REBALANCING")) {
-            requested.remove(id);
-          }
-          topologies.add(seen.describe(topology, state, requested.getOrDefault(id, Map.of())));
+          Request move = moves.get(id);
+          topologies.add(
+              seen.describe(
+                  topology,
+                  move != null && state.equals("ACTIVE") ? "REBALANCING" : state,
+                  move == null ? Map.of() : move.executors(),
+                  components.computeIfAbsent(id, it -> Component.allOf(topology.getTopology(), topology.getConf()))));
         });
     return fields("supervisors", seen.supervisors, "topologies", topologies);
   }
 
-  private Map<String, String> states() throws TException {
+  Map<String, String> states() throws TException {
     Map<String, String> states = new HashMap<>();
     try (NimbusClient client = NimbusClient.Builder.withConf(conf).build()) {
       for (TopologySummary it : client.getClient().getTopologySummaries()) {
@@ -104,15 +115,15 @@ final class NimbusAgent {
   }
 
   /** An error is a refusal if asking again cannot help. */
-  private Value rebalance(Value request) {
+  private Value accept(Value request) {
     Optional<View> seen = freshView();
     if (seen.isEmpty()) {
       return ValueFactory.newNil();
     }
     try {
-      rebalance(request, seen.get());
+      accept(Request.read(request), seen.get());
       return fields("error", null, "refused", false);
-    } catch (InvalidTopologyException | AuthorizationException | MessageTypeException e) {
+    } catch (AuthorizationException | MessageTypeException e) {
       return fields("error", e.toString(), "refused", true);
     } catch (IllegalArgumentException e) {
       return fields("error", e.getMessage(), "refused", true);
@@ -121,47 +132,45 @@ final class NimbusAgent {
     }
   }
 
-  private void rebalance(Value request, View seen) throws TException {
-    String id = field(request, "topology").asStringValue().asString();
-    TopologyDetails topology = seen.topologies.get(id);
-    if (topology == null) {
-      throw new IllegalArgumentException("there is no topology " + id);
-    }
-    Map<String, Integer> executors = new HashMap<>();
-    field(request, "executors")
-        .asMapValue()
-        .map()
-        .forEach(
-            (name, count) ->
-                executors.put(name.asStringValue().asString(), count.asIntegerValue().asInt()));
-    Plan plan = Plan.read(field(request, "workers"));
-    RebalanceOptions options = new RebalanceOptions();
-    options.set_wait_secs(field(request, "drain_s").asIntegerValue().asInt());
-    options.set_num_executors(executors);
-    if (!plan.workers().isEmpty()) {
-      // A trial, so that a plan which cannot be followed is refused before any worker stops.
-      plan.assign(topology.getExecutors(), node -> seen.portsFor(id, node), seen.assignment(id));
-      // Storm reshuffles a topology that has fewer workers than it asks for.
-      options.set_num_workers(plan.workers().size());
-    }
-    String state = states().get(id);
-    if (!"ACTIVE".equals(state)) {
+  private void accept(Request request, View seen) throws TException {
+    String id = request.topology();
+    String state = mover.requests().containsKey(id) ? "REBALANCING" : states().get(id);
+    if (state != null && !state.equals("ACTIVE")) {
       throw new IllegalStateException("the topology is " + state);
     }
-    if (!plan.workers().isEmpty()) {
-      plans.put(id, plan);
+    request.check(seen);
+    TopologyDetails topology = seen.topologies.get(id);
+    boolean idempotent = Component.declares(topology.getConf(), "idempotent");
+    boolean pausable = TidegateValidator.isPausable(topology.getConf(), topology.getTopology());
+    if (!pausable && !idempotent) {
+      throw new IllegalArgumentException("the topology cannot be paused, and is not declared idempotent");
     }
+    mover.begin(request, new Move.Traits(pausable, idempotent));
+  }
+
+  /** Has Storm assign the topology anew, unless the cluster has changed so that the request cannot be followed. */
+  void rebalance(Request request) throws TException {
+    View seen = freshView().orElseThrow(() -> new IllegalStateException("this Nimbus has stopped scheduling"));
+    request.check(seen);
+    String id = request.topology();
+    Plan earlier = request.hasPlan() ? plans.put(id, request.plan()) : plans.get(id);
     try (NimbusClient client = NimbusClient.Builder.withConf(conf).build()) {
-      client.getClient().rebalance(topology.getName(), options);
+      client.getClient().rebalance(seen.topologies.get(id).getName(), request.options());
     } catch (TException | RuntimeException e) {
       // Or it would steer the next rebalance, whoever asks for that.
-      plans.remove(id);
+      plans.compute(id, (key, failed) -> earlier);
       throw e;
     }
-    requested.put(id, executors);
+  }
+
+  /** Their answers go to {@link Mover#heard}. */
+  void tellWorkers(Value notice) throws IOException {
+    String subject = "tidegate.storm.%s." + conf.get("tidegate.cluster");
+    link.orElseThrow().publish(subject.formatted("pause"), subject.formatted("paused"), notice);
   }
 
   void close() {
+    moving.interrupt();
     try {
       if (link.isPresent()) {
         link.get().stop();

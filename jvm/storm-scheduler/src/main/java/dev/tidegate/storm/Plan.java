@@ -4,11 +4,12 @@ import static dev.tidegate.bus.Msgpack.field;
 
 import java.util.ArrayList;
 import java.util.Collection;
+import java.util.Collections;
+import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import java.util.TreeSet;
 import java.util.function.Function;
 import java.util.stream.Collectors;
 import org.apache.storm.scheduler.ExecutorDetails;
@@ -40,33 +41,46 @@ record Plan(List<Worker> workers) {
       Collection<ExecutorDetails> executors,
       Function<String, Set<Integer>> freePorts,
       Map<ExecutorDetails, WorkerSlot> before) {
-    Map<WorkerSlot, List<ExecutorDetails>> assignment = new HashMap<>();
-    Map<Worker, List<ExecutorDetails>> groups = group(executors);
-    Map<String, TreeSet<Integer>> free = new HashMap<>();
-    List<Worker> changed = new ArrayList<>();
-    groups.forEach(
-        (worker, own) -> {
-          Set<Integer> ports =
-              free.computeIfAbsent(worker.node(), node -> new TreeSet<>(freePorts.apply(node)));
-          WorkerSlot old = before.get(own.get(0));
-          boolean same =
-              old != null
-                  && old.getNodeId().equals(worker.node())
-                  && own.stream().allMatch(it -> old.equals(before.get(it)));
-          if (same && ports.remove(old.getPort())) {
-            assignment.put(old, own);
-          } else {
-            changed.add(worker);
-          }
-        });
-    for (Worker worker : changed) {
-      Integer port = free.get(worker.node()).pollFirst();
-      if (port == null) {
-        throw new IllegalArgumentException("no live supervisor " + worker.node() + " has a free slot");
-      }
-      assignment.put(new WorkerSlot(worker.node(), port), groups.get(worker));
-    }
+    Map<WorkerSlot, List<ExecutorDetails>> assignment = unchanged(executors, freePorts, before);
+    group(executors)
+        .forEach(
+            (worker, own) -> {
+              if (assignment.containsValue(own)) {
+                return;
+              }
+              // Storm can take half a minute to notice that a peer has restarted on the same port.
+              Comparator<WorkerSlot> unusedFirst = Comparator.comparing(before::containsValue);
+              WorkerSlot slot =
+                  freePorts.apply(worker.node()).stream()
+                      .map(port -> new WorkerSlot(worker.node(), port))
+                      .filter(it -> !assignment.containsKey(it))
+                      .min(unusedFirst.thenComparing(WorkerSlot::getPort))
+                      .orElseThrow(
+                          () -> new IllegalArgumentException("no live supervisor " + worker.node() + " has a free slot"));
+              assignment.put(slot, own);
+            });
     return assignment;
+  }
+
+  /** The workers that the plan leaves as they were {@code before}, and whose ports are still free. */
+  Map<WorkerSlot, List<ExecutorDetails>> unchanged(
+      Collection<ExecutorDetails> executors,
+      Function<String, Set<Integer>> freePorts,
+      Map<ExecutorDetails, WorkerSlot> before) {
+    Map<WorkerSlot, List<ExecutorDetails>> unchanged = new HashMap<>();
+    group(executors)
+        .forEach(
+            (worker, own) -> {
+              WorkerSlot old = before.get(own.get(0));
+              if (old != null
+                  && old.getNodeId().equals(worker.node())
+                  && own.stream().allMatch(it -> old.equals(before.get(it)))
+                  && Collections.frequency(before.values(), old) == own.size()
+                  && freePorts.apply(worker.node()).contains(old.getPort())) {
+                unchanged.put(old, own);
+              }
+            });
+    return unchanged;
   }
 
   private Map<Worker, List<ExecutorDetails>> group(Collection<ExecutorDetails> executors) {

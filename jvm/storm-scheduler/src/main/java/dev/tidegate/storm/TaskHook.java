@@ -4,10 +4,12 @@ import static dev.tidegate.bus.Msgpack.fields;
 
 import com.sun.management.ThreadMXBean;
 import java.lang.management.ManagementFactory;
+import java.lang.reflect.Field;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicLongArray;
 import java.util.function.LongSupplier;
 import org.apache.storm.hooks.BaseTaskHook;
@@ -46,6 +48,7 @@ public final class TaskHook extends BaseTaskHook {
   private KryoValuesSerializer serializer;
   private volatile long thread = -1;
   private volatile boolean unserializable;
+  private volatile boolean unanchored;
   private volatile LongSupplier backlog;
 
   private static final class Weight {
@@ -91,6 +94,9 @@ public final class TaskHook extends BaseTaskHook {
     }
     noteThread();
     add(counters, EXECUTED, 1);
+    if (!unanchored && info.tuple.getMessageId().getAnchorsToIds().isEmpty()) {
+      unanchored = true;
+    }
     // Storm marks an execution that it did not time with -1.
     if (info.executeLatencyMs != null && info.executeLatencyMs >= 0) {
       add(counters, TIMED, 1);
@@ -129,6 +135,21 @@ public final class TaskHook extends BaseTaskHook {
     return weight.bytes;
   }
 
+  /** Whether this is that task's hook, and its {@code open} or {@code prepare} has returned. */
+  boolean isPrepared(int task) {
+    if (context.getThisTaskId() != task) {
+      return false;
+    }
+    try {
+      // Storm has no method that tells.
+      Field prepared = TopologyContext.class.getDeclaredField("openOrPrepareWasCalled");
+      prepared.setAccessible(true);
+      return ((AtomicBoolean) prepared.get(context)).get();
+    } catch (ReflectiveOperationException e) {
+      throw new IllegalStateException("this release of Storm is not supported", e);
+    }
+  }
+
   Value report() {
     List<Integer> to = new ArrayList<>();
     List<Long> bytes = new ArrayList<>();
@@ -151,6 +172,7 @@ public final class TaskHook extends BaseTaskHook {
         "timed_ms", counters.get(TIMED_MS),
         "backlog", backlog == null ? null : (Object) Math.max(0, backlog.getAsLong()),
         "unserializable", unserializable,
+        "unanchored", unanchored,
         "sent_to", to,
         "sent_bytes", bytes);
   }

@@ -2,9 +2,13 @@ package dev.tidegate.storm;
 
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
+import java.util.function.BiConsumer;
+import java.util.function.Function;
 import org.apache.storm.metric.StormMetricsRegistry;
 import org.apache.storm.scheduler.Cluster;
 import org.apache.storm.scheduler.DefaultScheduler;
+import org.apache.storm.scheduler.EvenScheduler;
 import org.apache.storm.scheduler.ExecutorDetails;
 import org.apache.storm.scheduler.IScheduler;
 import org.apache.storm.scheduler.Topologies;
@@ -52,17 +56,27 @@ public final class TidegateScheduler implements IScheduler {
       if (plan.workers().size() != topology.getNumWorkers()) {
         throw new IllegalArgumentException("it is not for " + topology.getNumWorkers() + " workers");
       }
-      Map<WorkerSlot, List<ExecutorDetails>> assignment =
-          plan.assign(
-              topology.getExecutors(),
-              node -> View.freePorts(cluster, node),
-              agent.lastAssignment(topology.getId()));
-      assignment.forEach((slot, executors) -> cluster.assign(slot, topology.getId(), executors));
+      String id = topology.getId();
+      Function<String, Set<Integer>> ports = node -> View.freePorts(cluster, node);
+      Map<ExecutorDetails, WorkerSlot> before = agent.lastAssignment(id);
+      BiConsumer<WorkerSlot, List<ExecutorDetails>> assign = (slot, own) -> cluster.assign(slot, id, own);
+      try {
+        plan.assign(topology.getExecutors(), ports, before).forEach(assign);
+      } catch (IllegalArgumentException e) {
+        // The workers that were to keep running may hold state that a restart would lose.
+        plan.unchanged(topology.getExecutors(), ports, before).forEach(assign);
+        EvenScheduler.scheduleTopologiesEvenly(new Topologies(topology), cluster);
+        giveUp(topology, e);
+      }
     } catch (RuntimeException e) {
-      LOG.warn("Storm places {} itself, since Tidegate's plan fails: {}", topology.getId(), e.toString());
-      agent.forget(topology.getId());
+      giveUp(topology, e);
       cluster.freeSlots(List.copyOf(cluster.getUsedSlotsByTopologyId(topology.getId())));
     }
+  }
+
+  private void giveUp(TopologyDetails topology, RuntimeException cause) {
+    LOG.warn("Storm places {} itself, since Tidegate's plan fails: {}", topology.getId(), cause.toString());
+    agent.forget(topology.getId());
   }
 
   @Override

@@ -3,12 +3,13 @@ package dev.tidegate.storm;
 import static dev.tidegate.bus.Msgpack.fields;
 
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
-import org.apache.storm.Config;
 import org.apache.storm.generated.Grouping;
 import org.apache.storm.scheduler.Cluster;
 import org.apache.storm.scheduler.ExecutorDetails;
@@ -17,7 +18,6 @@ import org.apache.storm.scheduler.SupervisorDetails;
 import org.apache.storm.scheduler.Topologies;
 import org.apache.storm.scheduler.TopologyDetails;
 import org.apache.storm.scheduler.WorkerSlot;
-import org.apache.storm.spout.CheckpointSpout;
 import org.msgpack.value.Value;
 
 /** The cluster as one round of scheduling left it. */
@@ -67,22 +67,48 @@ final class View {
     return ports;
   }
 
-  Value describe(TopologyDetails topology, String status, Map<String, Integer> requested) {
+  /** The executors in each of its slots. */
+  Map<WorkerSlot, Set<ExecutorDetails>> workers(String topology) {
+    Map<WorkerSlot, Set<ExecutorDetails>> workers = new HashMap<>();
+    assignment(topology).forEach((executor, slot) -> workers.computeIfAbsent(slot, it -> new HashSet<>()).add(executor));
+    return workers;
+  }
+
+  /** The slot of each task as {@code node:port}, by its number. It is empty for a task that has none. */
+  List<String> routes(String topology) {
+    Set<ExecutorDetails> executors = topologies.get(topology).getExecutors();
+    int last = executors.stream().mapToInt(ExecutorDetails::getEndTask).max().orElse(0);
+    List<String> routes = new ArrayList<>(Collections.nCopies(last + 1, ""));
+    assignment(topology)
+        .forEach(
+            (executor, slot) -> {
+              for (int task = executor.getStartTask(); task <= executor.getEndTask(); task++) {
+                routes.set(task, slot.getNodeId() + ":" + slot.getPort());
+              }
+            });
+    return routes;
+  }
+
+  Value describe(
+      TopologyDetails topology, String status, Map<String, Integer> requested, List<Component> components) {
     Map<String, Object> conf = topology.getConf();
     Set<String> spouts = topology.getTopology().get_spouts().keySet();
-    Object provider = conf.get(Config.TOPOLOGY_STATE_PROVIDER);
-    boolean stateful = spouts.contains(CheckpointSpout.CHECKPOINT_COMPONENT_ID);
     return fields(
         "id", topology.getId(),
         "name", topology.getName(),
         "status", status,
         "launched_s", topology.getLaunchTime(),
-        "stateless", !stateful && Boolean.parseBoolean(String.valueOf(conf.get("tidegate.stateless"))),
-        "persistent", stateful && provider != null && !provider.toString().contains("InMemory"),
+        "pausable", TidegateValidator.isPausable(conf, topology.getTopology()),
+        "idempotent", Component.declares(conf, "idempotent"),
+        "components", components.stream().map(View::describe).toList(),
         "inputs", inputs(topology),
         "spouts", List.copyOf(spouts),
         "executors", executors(topology),
         "requested", requested);
+  }
+
+  private static Value describe(Component it) {
+    return fields("name", it.name(), "state", it.state().name().toLowerCase(Locale.ROOT), "windowed", it.windowed());
   }
 
   private static List<Value> inputs(TopologyDetails topology) {

@@ -11,13 +11,14 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.ThreadLocalRandom;
+import java.util.function.Function;
 import org.apache.storm.task.TopologyContext;
 import org.msgpack.value.Value;
 
 /** Answers Tidegate's surveys for all the tasks of this process, over one connection. */
 final class WorkerReporter {
   private static final List<TaskHook> HOOKS = new CopyOnWriteArrayList<>();
-  private static final long ID = ThreadLocalRandom.current().nextLong();
+  static final long ID = ThreadLocalRandom.current().nextLong();
   private static boolean started;
 
   private WorkerReporter() {}
@@ -26,12 +27,21 @@ final class WorkerReporter {
     HOOKS.add(hook);
     if (!started) {
       started = true;
-      Link.serve(conf, "this worker is not measured", Map.of("workers", request -> report(context)));
+      WorkerAgent.awaitNimbus();
+      Map<String, Function<Value, Value>> handlers =
+          Map.of("workers", request -> report(context), "pause", WorkerAgent::obey);
+      if (Link.serve(conf, "this worker is not measured", handlers).isEmpty()) {
+        WorkerAgent.LEASE.end();
+      }
     }
   }
 
   static void remove(TaskHook hook) {
     HOOKS.remove(hook);
+  }
+
+  static boolean isPrepared(int task) {
+    return HOOKS.stream().anyMatch(hook -> hook.isPrepared(task));
   }
 
   private static Value report(TopologyContext context) {

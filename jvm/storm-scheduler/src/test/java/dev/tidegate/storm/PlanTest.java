@@ -34,6 +34,11 @@ class PlanTest {
   }
 
   @Test
+  void aWorkerThatRestartsTakesAnotherPort() {
+    assertEquals(Set.of(new WorkerSlot("a", 6701)), assign(on("a", 1, 2, 3)).keySet());
+  }
+
+  @Test
   void aPlanThatCannotBeFollowedIsRefused() {
     assertThrows(IllegalArgumentException.class, () -> assign(on("a", 1, 2)));
     assertThrows(IllegalArgumentException.class, () -> assign(on("a", 1, 2, 3), on("a", 3)));

@@ -15,9 +15,12 @@ import org.apache.storm.topology.BasicOutputCollector;
 import org.apache.storm.topology.OutputFieldsDeclarer;
 import org.apache.storm.topology.base.BaseBasicBolt;
 import org.apache.storm.topology.base.BaseStatefulBolt;
+import org.apache.storm.topology.base.BaseWindowedBolt;
 import org.apache.storm.tuple.Fields;
 import org.apache.storm.tuple.Tuple;
 import org.apache.storm.tuple.Values;
+import org.apache.storm.utils.Utils;
+import org.apache.storm.windowing.TupleWindow;
 import redis.clients.jedis.Jedis;
 
 /** The bolts of the four topologies. */
@@ -133,7 +136,18 @@ final class Bolts {
     }
   }
 
-  /** Counts words in Storm's state, and notes in Redis each word that it saw and the count that it reached. */
+  /** Holds tuples in one of Storm's windows, and does nothing with them. */
+  static final class Window extends BaseWindowedBolt {
+    private static final long serialVersionUID = 1;
+
+    @Override
+    public void execute(TupleWindow window) {}
+  }
+
+  /**
+   * Counts words in Storm's state, and notes in Redis each word that it saw and the count that it
+   * reached. Its checkpoints wait while the key "stall" is "always", or is "paused" and a spout is.
+   */
   static final class AuditedCount extends BaseStatefulBolt<KeyValueState<String, Long>> {
     private static final long serialVersionUID = 1;
     private final Settings settings;
@@ -154,6 +168,18 @@ final class Bolts {
     @Override
     public void initState(KeyValueState<String, Long> state) {
       counts = state;
+    }
+
+    @Override
+    public void prePrepare(long checkpoint) {
+      while (isStalled()) {
+        Utils.sleep(100);
+      }
+    }
+
+    private boolean isStalled() {
+      String stall = redis.get(settings.key("stall"));
+      return "always".equals(stall) || "paused".equals(stall) && redis.exists(settings.key("paused"));
     }
 
     @Override

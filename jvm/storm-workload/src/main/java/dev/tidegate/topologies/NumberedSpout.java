@@ -16,7 +16,8 @@ import redis.clients.jedis.Jedis;
 /**
  * Reads an endless log of numbered messages, as a Kafka spout would: it replays what fails, commits
  * its position to Redis, and goes on from there after a restart. It also adds up its
- * acknowledgements and their latency there. It ends at the number in the key "end".
+ * acknowledgements and their latency there. It ends at the number in the key "end", and is in the
+ * set "paused" while it is deactivated.
  */
 final class NumberedSpout extends BaseRichSpout {
   private static final long serialVersionUID = 1;
@@ -94,12 +95,14 @@ final class NumberedSpout extends BaseRichSpout {
   @Override
   public void activate() {
     paused = false;
+    redis.srem(settings.key("paused"), Integer.toString(index));
   }
 
   @Override
   public void deactivate() {
     paused = true;
     commitIfDue();
+    redis.sadd(settings.key("paused"), Integer.toString(index));
   }
 
   private void commitIfDue() {

@@ -7,6 +7,7 @@ import org.apache.storm.Config;
 import org.apache.storm.StormSubmitter;
 import org.apache.storm.spout.CheckPointState;
 import org.apache.storm.topology.TopologyBuilder;
+import org.apache.storm.topology.base.BaseWindowedBolt.Count;
 import org.apache.storm.tuple.Fields;
 
 /** Submits a topology, or audits it. The options are listed in docs/workloads.md. */
@@ -37,6 +38,10 @@ public final class Topologies {
     conf.setNumAckers(Integer.parseInt(options.getOrDefault("ackers", Integer.toString(workers))));
     conf.setMaxSpoutPending(Integer.parseInt(options.getOrDefault("pending", "200")));
     conf.put("tidegate.stateless", state.equals("none"));
+    conf.put("tidegate.idempotent", options.containsKey("idempotent"));
+    if (options.containsKey("timeout")) {
+      conf.setMessageTimeoutSecs(Integer.parseInt(options.get("timeout")));
+    }
     // Storm does not register the classes of its own checkpoints.
     conf.registerSerialization(CheckPointState.Action.class);
     conf.put(
@@ -62,7 +67,11 @@ public final class Topologies {
       case "rolling-sort" ->
           builder.setBolt("sort", new Bolts.Sort(settings), width).setNumTasks(tasks).shuffleGrouping("messages");
       case "word-count", "rolling-count" -> {
-        builder.setBolt("split", new Bolts.Split(settings), width).setNumTasks(tasks).shuffleGrouping("messages");
+        builder
+            .setBolt("split", new Bolts.Split(settings), width)
+            .setNumTasks(tasks)
+            .addConfiguration("tidegate.stateless", true)
+            .shuffleGrouping("messages");
         int steps = kind.equals("word-count") ? 0 : 10;
         (state.equals("none")
                 ? builder.setBolt("count", new Bolts.Count(settings, steps), width)
@@ -71,6 +80,13 @@ public final class Topologies {
             .fieldsGrouping("split", new Fields("text"));
       }
       default -> throw new IllegalArgumentException("unknown kind: " + kind);
+    }
+    switch (options.getOrDefault("extra", "none")) {
+      case "none" -> {}
+      case "tally" -> builder.setBolt("tally", new Bolts.Count(settings, 0), 1).shuffleGrouping("messages");
+      case "window" ->
+          builder.setBolt("window", new Bolts.Window().withTumblingWindow(Count.of(7)), 1).shuffleGrouping("messages");
+      default -> throw new IllegalArgumentException("unknown extra: " + options.get("extra"));
     }
     StormSubmitter.submitTopology(settings.name(), conf, builder.createTopology());
   }

@@ -1,0 +1,109 @@
+//! What makes restarting a topology's workers unsafe.
+
+use std::collections::BTreeMap;
+
+use proto_schemas::{ExecutorReport, Obstacle, StateKept, TaskReport, printable};
+
+use crate::Topology;
+
+fn shown(component: &str) -> String {
+    printable(component, 500)
+}
+
+impl Topology<'_> {
+    pub fn obstacles(&self) -> Vec<Obstacle> {
+        let unacked = self.is_unacked();
+        let unserializable = self.tasks.values().any(|(_, task)| task.unserializable);
+        let mut obstacles = Vec::from_iter(unacked.then_some(Obstacle::Unacked));
+        obstacles.extend(self.state_at_risk());
+        obstacles.extend(unserializable.then_some(Obstacle::Unserializable));
+        if !self.report.idempotent && !unacked {
+            obstacles.extend(self.obstacles_to_a_drain());
+        }
+        obstacles
+    }
+
+    /// Each task's component, as an obstacle names it.
+    pub fn component_of_tasks(&self) -> BTreeMap<u32, String> {
+        let tasks = |it: &ExecutorReport| {
+            let name = shown(&it.component);
+            (it.first_task..=it.last_task).map(move |task| (task, name.clone()))
+        };
+        self.report.executors.iter().flat_map(tasks).collect()
+    }
+
+    fn is_unacked(&self) -> bool {
+        let has_ackers = self.report.executors.iter().any(|it| it.component == "__acker");
+        let is_acked = |(component, executors): (&&str, &Vec<&ExecutorReport>)| {
+            !self.is_spout(component) || self.any_task(executors, |task| task.acked > 0)
+        };
+        !has_ackers || self.is_steady() && !self.components().iter().all(is_acked)
+    }
+
+    fn any_task(&self, executors: &[&ExecutorReport], holds: fn(&TaskReport) -> bool) -> bool {
+        executors.iter().flat_map(|it| self.tasks_of(it)).any(holds)
+    }
+
+    fn state_at_risk(&self) -> impl Iterator<Item = Obstacle> {
+        let bolts = self.components().into_keys().filter(|it| !self.is_spout(it));
+        let mut states: BTreeMap<_, _> = bolts.map(|it| (it, StateKept::Unknown)).collect();
+        states.extend(self.report.components.iter().map(|it| (it.name.as_str(), it.state)));
+        let mut at_risk: Vec<_> =
+            states.into_iter().filter(|(_, kept)| !kept.survives_a_restart()).collect();
+        // The checkpoint spout comes last, since the owner knows the bolts better.
+        at_risk.sort_by_key(|(name, _)| self.is_spout(name));
+        at_risk.into_iter().map(|(name, kept)| Obstacle::BoltState { bolt: shown(name), kept })
+    }
+
+    fn obstacles_to_a_drain(&self) -> impl Iterator<Item = Obstacle> {
+        let windowed = self.report.components.iter().filter(|it| it.windowed);
+        let components = self.components().into_iter();
+        let unanchored = components.filter(|(_, all)| self.any_task(all, |task| task.unanchored));
+        (!self.report.pausable)
+            .then_some(Obstacle::Unpausable)
+            .into_iter()
+            .chain(windowed.map(|it| Obstacle::Windowed { bolt: shown(&it.name) }))
+            .chain(unanchored.map(|(name, _)| Obstacle::Unanchored { bolt: shown(name) }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proto_schemas::{ComponentReport, TopologyReport, WorkerReport};
+
+    use super::*;
+
+    /// Of an acker, a spout and the bolt "count", which is sent unanchored tuples.
+    fn obstacles(mut report: TopologyReport) -> Vec<Obstacle> {
+        let executor = |(task, component): (u32, &str)| ExecutorReport {
+            component: component.into(),
+            first_task: task,
+            last_task: task,
+            supervisor: Some("node".into()),
+            port: 0,
+        };
+        report.executors = (1..).zip(["__acker", "count", "words"]).map(executor).collect();
+        report.spouts = vec!["words".into()];
+        let task = |task| TaskReport { task, unanchored: task == 2, ..TaskReport::default() };
+        let worker = WorkerReport { tasks: (1..=3).map(task).collect(), ..WorkerReport::default() };
+        Topology::new(&report, &[worker]).obstacles()
+    }
+
+    #[test]
+    fn a_bolt_that_nimbus_says_nothing_of_is_not_taken_to_be_stateless() {
+        let unknown = Obstacle::BoltState { bolt: "count".into(), kept: StateKept::Unknown };
+        let unanchored = Obstacle::Unanchored { bolt: "count".into() };
+        assert_eq!(
+            obstacles(TopologyReport::default()),
+            [unknown, Obstacle::Unpausable, unanchored]
+        );
+    }
+
+    #[test]
+    fn idempotence_excuses_the_drain_and_not_the_loss_of_state() {
+        let (name, state) = ("count".to_owned(), StateKept::InMemory);
+        let components = vec![ComponentReport { name: name.clone(), state, windowed: true }];
+        let report = TopologyReport { idempotent: true, components, ..TopologyReport::default() };
+        assert_eq!(obstacles(report), [Obstacle::BoltState { bolt: name, kept: state }]);
+    }
+}
