@@ -112,6 +112,10 @@ public final class Subscriber {
   }
 
   private void handle(Connection connection, Message message) {
+    // The server's own answer to a request that no one listens for.
+    if (message.isStatusMessage()) {
+      return;
+    }
     try {
       handler.answer(connection, message);
     } catch (IOException | RuntimeException e) {

@@ -10,6 +10,7 @@ import org.apache.storm.generated.ComponentObject;
 import org.apache.storm.generated.JavaObject;
 import org.apache.storm.generated.ShellComponent;
 import org.apache.storm.spout.ISpout;
+import org.apache.storm.spout.ISpoutOutputCollector;
 import org.apache.storm.spout.ShellSpout;
 import org.apache.storm.spout.SpoutOutputCollector;
 import org.apache.storm.task.TopologyContext;
@@ -22,13 +23,14 @@ abstract class PausableSpout implements ISpout, ICredentialsListener, Serializab
   /** What a step of a move is waiting for. If that is hopeless, more waiting cannot help. */
   record Holdup(String what, boolean hopeless) {}
 
-  private final ComponentObject definition;
+  /** A {@link ComponentObject}, which only Thrift can serialize. */
+  private final byte[] definition;
   private transient ISpout spout;
   private transient SpoutOutputCollector collector;
   transient String name;
 
   PausableSpout(ComponentObject definition) {
-    this.definition = definition;
+    this.definition = Utils.thriftSerialize(definition);
   }
 
   /** Is called on another thread than the spout's. */
@@ -38,7 +40,7 @@ abstract class PausableSpout implements ISpout, ICredentialsListener, Serializab
 
   final ISpout spout() {
     if (spout == null) {
-      Object it = Utils.getSetComponentObject(definition);
+      Object it = Utils.getSetComponentObject(Utils.thriftDeserialize(ComponentObject.class, definition));
       spout =
           it instanceof ShellComponent shell
               ? new ShellSpout(shell)
@@ -56,23 +58,22 @@ abstract class PausableSpout implements ISpout, ICredentialsListener, Serializab
   public void open(Map<String, Object> conf, TopologyContext context, SpoutOutputCollector out) {
     name = context.getThisComponentId();
     collector = out;
-    spout()
-        .open(
-            conf,
-            context,
-            new SpoutOutputCollector(out) {
-              @Override
-              public List<Integer> emit(String stream, List<Object> values, Object id) {
-                emitting(values, id);
-                return super.emit(stream, values, id);
-              }
+    ISpoutOutputCollector observed =
+        new SpoutOutputCollector(out) {
+          @Override
+          public List<Integer> emit(String stream, List<Object> values, Object id) {
+            emitting(values, id);
+            return super.emit(stream, values, id);
+          }
 
-              @Override
-              public void emitDirect(int task, String stream, List<Object> values, Object id) {
-                emitting(values, id);
-                super.emitDirect(task, stream, values, id);
-              }
-            });
+          @Override
+          public void emitDirect(int task, String stream, List<Object> values, Object id) {
+            emitting(values, id);
+            super.emitDirect(task, stream, values, id);
+          }
+        };
+    // Not all of a collector's short forms of `emit` go through its own long one.
+    spout().open(conf, context, new SpoutOutputCollector(observed));
     WorkerAgent.opened(this);
   }
 
