@@ -7,13 +7,17 @@ import redis.clients.jedis.Jedis;
 
 /** Ends a stateful word count, and compares what it counted with what its messages held. */
 final class Audit {
-  /** Enough that no spout has passed the end before it learns of it. */
+  /** More than the spouts have pending, so that none has passed the end. */
   private static final long LAST_MESSAGES = 1000;
+  /** A spout looks for the end four times a second. */
+  private static final long SPOUTS_STOP_MILLIS = 1000;
 
   private Audit() {}
 
   static String of(Settings settings) throws InterruptedException {
     try (Jedis redis = settings.redis()) {
+      redis.set(settings.key("end"), "0");
+      Thread.sleep(SPOUTS_STOP_MILLIS);
       long end = positions(redis, settings).max().orElseThrow() + LAST_MESSAGES;
       redis.set(settings.key("end"), Long.toString(end));
       while (positions(redis, settings).min().orElseThrow() < end) {
