@@ -143,21 +143,26 @@ impl Bench<'_> {
 
     async fn unparked(&self) -> Result<()> {
         println!("\nEven keys and no parked time. The order of the two alternates.");
-        println!("records for each key and window | hash, records/s | default, records/s");
-        for per_key in [200, 2] {
+        println!(
+            "records for each key and window | keys | checkpoints, s | hash, records/s | default, records/s"
+        );
+        // In the last case a window outlasts a checkpoint, so the merge must store most of it.
+        for (per_key, keys, checkpoints) in [(200, 10_000, 10), (2, 10_000, 10), (2, 500_000, 1)] {
             let mut rates = [Vec::new(), Vec::new()];
             for turn in 0..2 * self.runs {
                 let index = turn.div_ceil(2) % 2;
                 let workload = self
                     .workload(["hash", "default"][index], "20000000:26")
-                    .with("window-records", per_key * 10_000)
+                    .with("keys", format!("even:{keys}"))
+                    .with("window-records", per_key * keys)
+                    .with("checkpoint-seconds", checkpoints)
                     .with("padding", 0)
                     .with("discard", true);
                 let scores = self.race(&[workload], &["--throughput-in", "12-24"]).await?;
                 rates[index].push(Some(scores[0].0.throughput));
             }
             let [hash, default] = rates.map(|rates| listed(rates.into_iter(), 0));
-            println!("{per_key} | {hash} | {default}");
+            println!("{per_key} | {keys} | {checkpoints} | {hash} | {default}");
         }
         Ok(())
     }
