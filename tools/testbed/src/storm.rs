@@ -189,7 +189,11 @@ impl Storm {
 
     fn bus(folder: &Path, host: &str, port: &str) -> Result<Tethered> {
         let program = fetched(".cache/bin/nats-server")?;
-        server(folder, program.as_ref(), &["-c", "nats.conf", "-js", "-sd", "nats", "-a", host, "-p", port])
+        server(
+            folder,
+            program.as_ref(),
+            &["-c", "nats.conf", "-js", "-sd", "nats", "-a", host, "-p", port],
+        )
     }
 
     pub async fn kill_bus(&mut self) -> Result<()> {
