@@ -58,6 +58,8 @@ impl Series {
                     if bins.len() == most {
                         bins.pop_front();
                     }
+                    // Growth by doubling would end at nearly twice the room.
+                    bins.reserve_exact(most - bins.len());
                     bins.push_back(Bin { sample, count: sample.arrival.is_some().into() });
                 }
             }

@@ -15,6 +15,7 @@ const WITH_ROUTERS: Seconds = Seconds(2.0);
 /// The share of a period over which a large fleet is read. The last must end before the next refresh.
 const SPREAD_OVER: f64 = 0.85;
 const LONGEST_GAP: Seconds = Seconds(0.01);
+const TICKS_PER_ROUND: f64 = 50.0;
 
 /// The period that an objective needs, on a cluster that refreshes at once.
 pub fn needed_period(objective: Seconds) -> Seconds {
@@ -37,6 +38,13 @@ pub fn gap_between_clusters(clusters: usize) -> Seconds {
     (USUAL / clusters.max(1) as f64).min(LONGEST_GAP)
 }
 
+/// The first tick at or after `due`, on a clock that all clusters share. Rounds that begin together
+/// share their wake-ups and their writes to the bus, which cost more than the reading itself.
+pub fn next_tick(due: Seconds, pace: Seconds) -> Seconds {
+    let tick = pace / TICKS_PER_ROUND;
+    tick * (due.0 / tick.0).ceil()
+}
+
 /// The period that results when rounds come at `pace`, and a job is not read while it is being read.
 pub fn achieved_period(planned: Seconds, pace: Seconds, reading_took: Seconds) -> Seconds {
     planned.max(pace * (reading_took.0 / pace.0).ceil().max(1.0))
@@ -52,6 +60,12 @@ mod tests {
         let periods =
             cases.map(|(objective, refresh)| period(Seconds(objective), Seconds(refresh), false));
         assert_eq!(periods, [1.0, 10.0, 10.0, 20.0].map(Seconds));
+    }
+
+    #[test]
+    fn rounds_that_are_due_within_a_tick_begin_together_and_none_early() {
+        let begins = [100.1, 100.9, 101.1].map(|due| next_tick(Seconds(due), Seconds(50.0)));
+        assert_eq!(begins, [101.0, 101.0, 102.0].map(Seconds));
     }
 
     #[test]

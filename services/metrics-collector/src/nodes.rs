@@ -42,7 +42,8 @@ pub async fn run(
                 replica.bus.publish(&client.nodes(&cluster, period, jobs).await?).await
             };
             // The poller of its jobs reports a cluster that cannot be read, and membership a lost bus.
-            let _ = round.instrument(step!("snapshot", Target::nodes(&cluster), None)).await;
+            let _ =
+                Box::pin(round).instrument(step!("snapshot", Target::nodes(&cluster), None)).await;
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The rounds of one Flink cluster: list its jobs, and start reading those that are due.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use flink::{Client, SLOW_REPLY, Settings};
@@ -22,6 +22,9 @@ const REFRESH_TAKES: Duration = Duration::from_millis(40);
 /// Flink refreshes only when strictly more than its interval has passed.
 const REFRESH_MARGIN: Duration = Duration::from_millis(5);
 const REREAD_SETTINGS_AFTER: Duration = Duration::from_secs(60);
+
+/// The start of the clock that all clusters' rounds keep to.
+static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
 
 pub struct Poller {
     replica: Replica,
@@ -59,7 +62,8 @@ impl Poller {
     async fn repeat(mut self) {
         let mut pauses = Pauses::new(Duration::from_secs(1), Duration::from_secs(8));
         loop {
-            let round = self.round().await;
+            // Boxed, so that a cluster takes the room of a round only while it is in one.
+            let round = Box::pin(self.round()).await;
             inspect::note_reading(
                 &mut self.snapshot,
                 round.as_ref().err().map(ToString::to_string),
@@ -144,7 +148,8 @@ impl Poller {
         self.rounds.send_replace((pace, listings.clone()));
         (self.snapshot.period, self.snapshot.slots, self.snapshot.jobs) =
             (pace, Some(slots), listings);
-        Ok(refreshed + planned_pace.duration() + REFRESH_MARGIN)
+        let due = refreshed + planned_pace.duration() + REFRESH_MARGIN - *ORIGIN;
+        Ok(*ORIGIN + cadence::next_tick(Seconds(due.as_secs_f64()), planned_pace).duration())
     }
 
     /// Those of the pool's nodes that do not run, and whether Tidegate may start them.

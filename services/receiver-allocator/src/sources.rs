@@ -17,8 +17,9 @@ use crate::trend::Trend;
 #[derive(Default, Serialize, Deserialize)]
 pub struct Sources {
     seen_to: Time,
-    /// By operator id, so that history outlives a change to the rest of the graph.
-    known: BTreeMap<String, Source>,
+    /// By operator id, so that history outlives a change to the rest of the graph. Boxed, because
+    /// the map makes room for eleven at once.
+    known: BTreeMap<String, Box<Source>>,
     receivers: Receivers,
 }
 

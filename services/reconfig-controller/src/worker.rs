@@ -41,20 +41,20 @@ impl Input {
     }
 }
 
-/// An input, and the `traceparent` that it came with.
-pub type Traced = (Input, Option<String>);
+/// An input, and the `traceparent` that it came with. It is boxed because each target's inbox
+/// allocates room for dozens at once.
+pub type Traced = Box<(Input, Option<String>)>;
 
 pub async fn work(replica: Replica, target: Option<Target>, mut inbox: mpsc::Receiver<Traced>) {
     let key = key_or_all(target.as_ref());
     let job = target.as_ref().map_or("all jobs".into(), ToString::to_string);
-    let mut loaded: Option<(Desk, RealWorld)> = None;
+    let mut loaded: Option<(Box<Desk>, RealWorld)> = None;
     loop {
         let patience = loaded.as_ref().map_or(Seconds(1.0), |(desk, _)| patience(desk));
-        let Some((input, trace)) = tokio::time::timeout(patience.duration(), inbox.recv())
-            .await
-            .unwrap_or(Some((Input::Tick, None)))
-        else {
-            return;
+        let (input, trace) = match tokio::time::timeout(patience.duration(), inbox.recv()).await {
+            Ok(Some(traced)) => *traced,
+            Ok(None) => return,
+            Err(_) => (Input::Tick, None),
         };
         let forgotten = loaded.as_ref().is_some_and(|(desk, _)| {
             desk.record.open.is_none() && Time::now() - desk.heard > FORGOTTEN_AFTER
@@ -81,7 +81,8 @@ pub async fn work(replica: Replica, target: Option<Target>, mut inbox: mpsc::Rec
             handle(&replica, &mut desk, &mut world, input).await?;
             anyhow::Ok((desk, world))
         };
-        let result = step.instrument(span.clone()).await;
+        // Boxed, so that a target takes the room of a step only while it is in one.
+        let result = Box::pin(step.instrument(span.clone())).await;
         loaded = result
             .inspect_err(
                 |error| tracing::warn!(parent: &span, job, "nothing is changed: {error:#}"),
@@ -90,7 +91,7 @@ pub async fn work(replica: Replica, target: Option<Target>, mut inbox: mpsc::Rec
     }
 }
 
-async fn load(replica: &Replica, target: Option<Target>) -> Result<(Desk, RealWorld)> {
+async fn load(replica: &Replica, target: Option<Target>) -> Result<(Box<Desk>, RealWorld)> {
     let config = replica.config();
     let policy = target.as_ref().map_or(config.defaults.clone(), |it| policy_of(&config, it));
     let (world, record) = RealWorld::load(replica, target).await?;
@@ -102,7 +103,7 @@ async fn load(replica: &Replica, target: Option<Target>) -> Result<(Desk, RealWo
         .unwrap_or_default();
     let mut desk = Desk::new(record, policy, replica.membership.id(), Time::now());
     diagnosis.into_iter().for_each(|diagnosis| desk.diagnosed(diagnosis));
-    Ok((desk, world))
+    Ok((Box::new(desk), world))
 }
 
 fn policy_of(config: &Config, target: &Target) -> Policy {

@@ -6,7 +6,8 @@ use std::time::Duration;
 use anyhow::Result;
 use proto_schemas::wire::key_or_all;
 use proto_schemas::{
-    Command, Diagnosis, PlaceVerdict, Record, SkewVerdict, Target, TierVerdict, Verdict,
+    Command, Diagnosis, PlaceAdvice, PlaceVerdict, Record, SkewVerdict, Stay, Target, TierVerdict,
+    Verdict,
 };
 use service_kit::Replica;
 use service_kit::bus::{Bookmark, Bucket, Delivery};
@@ -50,7 +51,13 @@ impl Workers {
         } else if let Some(it) = news.open::<TierVerdict>() {
             self.send(Some(it.body.target.clone()), Input::Tiers(Box::new(it.body)), it.trace);
         } else if let Some(it) = news.open::<PlaceVerdict>() {
-            self.send(Some(it.body.target.clone()), Input::Place(it.body), it.trace);
+            // Most clusters have no pool, and need no worker for their nodes.
+            let target = Some(it.body.target.clone());
+            if it.body.advice != PlaceAdvice::Hold(Stay::NoPool)
+                || self.inboxes.contains_key(&target)
+            {
+                self.send(target, Input::Place(it.body), it.trace);
+            }
         } else if let Some(it) = news.open::<Command>() {
             self.send(it.body.target.clone(), Input::Command(it.body, news), it.trace);
         }
@@ -63,7 +70,7 @@ impl Workers {
             self.tasks.spawn(work(self.replica.clone(), target.clone(), inbox));
             self.inboxes.insert(target.clone(), sender);
         }
-        let _ = self.inboxes[&target].try_send((input, trace));
+        let _ = self.inboxes[&target].try_send(Box::new((input, trace)));
     }
 
     /// Picks up unfinished business, even for a job that no longer sends news.

@@ -115,6 +115,8 @@ async fn launch(folder: &Path, port: u16, disk_full: Arc<Notify>) -> Result<Teth
     command
         .args(["--config", "server.conf"])
         .current_dir(folder)
+        // By default Go lets the heap double, and most of it is messages that are kept for minutes.
+        .env("GOGC", "25")
         .stdout(Stdio::null())
         .stderr(Stdio::piped());
     let mut server = Tethered::spawn(&mut command)?;
