@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use energy_accountant::Resolution;
 use proto_schemas::*;
-use service_kit::bus::Bus;
+use service_kit::bus::{Bucket, Bus};
 use service_kit::local_nats::LocalNats;
 use service_kit::{Membership, owner};
 use testbed::{Tidegate, eventually};
@@ -103,6 +104,43 @@ async fn no_window_is_lost_or_doubled_through_a_failover_a_restart_and_a_lost_st
     assert!(tidegate.log().contains(
         "the power of a is modelled, since its meter fails: cannot read /no/such/powercap"
     ));
+    Ok(())
+}
+
+/// A replica can die with its open page written long before the finished one.
+#[tokio::test]
+async fn a_format_1_page_is_continued_and_finished_pages_count_once_and_take_no_key() -> Result<()>
+{
+    let mut tidegate = Tidegate::new(&format!("[energy.hosts.a]\n{CURVE}"))?;
+    let _nats = LocalNats::start(tidegate.folder()).await?;
+    let bus =
+        Bus::connect(&LocalNats::address(tidegate.folder())?, Duration::from_secs(30)).await?;
+    bus.provision().await?;
+    let (account, start) =
+        (cluster_key("prod"), Resolution::Minute.start_of(Time::now()) - Seconds(180.0));
+    let page = |minute: f64, seconds, joules| LedgerPage {
+        account: account.clone(),
+        cluster: "prod".into(),
+        start: start + Seconds(60.0 * minute),
+        booked_to: start + Seconds(60.0 * minute + seconds),
+        covered: Seconds(seconds),
+        nodes: [("a".into(), Use { base: Joules(joules), ..Use::default() })].into(),
+        ..LedgerPage::default()
+    };
+    let old_key = format!("{account}.{}", start.millis());
+    bus.put(Bucket::EnergyMinutes, &old_key, &page(0.0, 30.0, 1000.0)).await?;
+    bus.archive(Bucket::EnergyMinutes, &page(1.0, 60.0, 7.0)).await?;
+
+    let mut times = Vec::new();
+    tidegate.spawn(&["serve", "energy-accountant"])?;
+    until_booked(&bus, &mut times).await?;
+    let from = start.0.to_string();
+    let report: EnergyReport =
+        serde_json::from_value(tidegate.json(&["energy", "--by", "node", "--from", &from]).await?)?;
+    let expected = 1007.0 + 200.0 * ((times[0] - start).0 - 90.0);
+    assert!((report.total.kwh * 3.6e6 - expected).abs() < 1.0, "{report:?} is not {expected} J");
+    let keys = bus.keys(Bucket::EnergyMinutes, ">").await?;
+    assert_eq!(keys.len(), 2, "{keys:?}");
     Ok(())
 }
 

@@ -1,5 +1,6 @@
-//! The ledger. A page is written to the bus by compare-and-swap, which is what rules out doubles.
-//! Each replica copies every page to its sled, and reports from there.
+//! The ledger. An account's open page is written to the bus by compare-and-swap, and archived once
+//! it is finished. Each replica copies every page to its sled, and reports from there. Of a page's
+//! copies only the one that is booked furthest counts, which is what rules out doubles.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -35,13 +36,17 @@ struct OpenPage {
 impl OpenPage {
     async fn write(&mut self, bus: &Bus, resolution: Resolution) -> Result<()> {
         if self.written_to < self.page.booked_to {
-            let key = format!("{}.{}", self.page.account, self.page.start.millis());
+            let key = open_key(&self.page.account);
             let swapped = bus.swap(resolution.bucket(), &key, &self.page, self.revision).await?;
             self.revision = swapped.context("another replica has booked this window")?;
             self.written_to = self.page.booked_to;
         }
         Ok(())
     }
+}
+
+fn open_key(account: &str) -> String {
+    format!("{account}.open")
 }
 
 impl Resolution {
@@ -77,9 +82,8 @@ impl Ledger {
                 None => self.load(account, cluster, resolution, at).await?,
             };
             for page in book(&open.page, resolution, at, period, powers) {
-                if page.start != open.page.start {
-                    open.write(&self.bus, resolution).await?;
-                    open.revision = 0;
+                if page.start != open.page.start && open.page.covered > Seconds::ZERO {
+                    self.bus.archive(resolution.bucket(), &open.page).await?;
                 }
                 open.page = page;
             }
@@ -98,8 +102,12 @@ impl Ledger {
         resolution: Resolution,
         at: Time,
     ) -> Result<OpenPage> {
-        let stored =
-            self.bus.get::<LedgerPage>(resolution.bucket(), &format!("{account}.*")).await?;
+        let mut stored =
+            self.bus.get::<LedgerPage>(resolution.bucket(), &open_key(account)).await?;
+        if stored.value.is_none() {
+            // A bus from before the archives has every page in the bucket, under its start.
+            stored.value = self.bus.get(resolution.bucket(), &format!("{account}.*")).await?.value;
+        }
         // A bus that has lost its store must not start the current page from nothing.
         let current = format!("{}/{account}", resolution.key(resolution.start_of(at)));
         let blank = || LedgerPage {
@@ -152,12 +160,20 @@ impl Ledger {
 
     async fn catch_up(&mut self, resolution: Resolution) -> Result<()> {
         self.store.mend();
-        let (mark, store) = (format!("copied/{resolution:?}"), &mut self.store);
-        let copied = store.get(&mark).unwrap_or_default();
-        let copy = |page: LedgerPage| {
-            store.put(&format!("{}/{}", resolution.key(page.start), page.account), &page)
+        let (bus, bucket, store) = (&self.bus, resolution.bucket(), &mut self.store);
+        let marks = [format!("archived/{resolution:?}"), format!("copied/{resolution:?}")];
+        let [archived, copied] = marks.each_ref().map(|mark| store.get(mark).unwrap_or_default());
+        let mut copy = |page: LedgerPage| {
+            let key = format!("{}/{}", resolution.key(page.start), page.account);
+            match store.get::<LedgerPage>(&key) {
+                Some(known) if known.booked_to >= page.booked_to => Ok(()),
+                _ => store.put(&key, &page),
+            }
         };
-        let copied = self.bus.written_since(resolution.bucket(), copied, copy).await?;
-        self.store.put(&mark, &copied)
+        // The open pages come first, so that one which is finished meanwhile is not missed.
+        let copied = bus.written_since(bucket, copied, &mut copy).await?;
+        let archived = bus.archived_since(bucket, archived, &mut copy).await?;
+        self.store.put(&marks[0], &archived)?;
+        self.store.put(&marks[1], &copied)
     }
 }

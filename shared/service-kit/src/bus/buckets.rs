@@ -36,15 +36,45 @@ impl Bus {
         mark: Bookmark,
         visit: impl FnMut(T) -> Result<()>,
     ) -> Result<Bookmark> {
+        self.visit_since(&bucket.stream(), bucket.subject(">"), mark, visit).await
+    }
+
+    /// Keeps a value that changes no more, for as long as the bucket would.
+    pub async fn archive<T: Serialize>(&self, bucket: Bucket, value: &T) -> Result<()> {
+        let message = PublishMessage::build();
+        self.write_to(&bucket.archive_stream(), bucket.archive_subject(), value, message)
+            .await
+            .map(drop)
+    }
+
+    /// Visits the values archived since the bookmark, and returns the next one.
+    pub async fn archived_since<T: DeserializeOwned>(
+        &self,
+        bucket: Bucket,
+        mark: Bookmark,
+        visit: impl FnMut(T) -> Result<()>,
+    ) -> Result<Bookmark> {
+        self.visit_since(&bucket.archive_stream(), bucket.archive_subject(), mark, visit).await
+    }
+
+    async fn visit_since<T: DeserializeOwned>(
+        &self,
+        name: &str,
+        filter: String,
+        mark: Bookmark,
+        visit: impl FnMut(T) -> Result<()>,
+    ) -> Result<Bookmark> {
         self.ensure_connected()?;
-        let stream = self.jetstream.get_stream(bucket.stream()).await?;
+        let stream = self.jetstream.get_stream(name).await?;
         let (created, last) = (
             stream.cached_info().created.unix_timestamp(),
             stream.cached_info().state.last_sequence,
         );
         let read = if created == mark.created && mark.revision <= last { mark.revision } else { 0 };
-        let last =
-            self.visit_stream(&bucket.stream(), bucket.subject(">"), after(read), visit).await?;
+        if read == last {
+            return Ok(Bookmark { created, revision: read });
+        }
+        let last = self.visit_stream(name, filter, after(read), visit).await?;
         Ok(Bookmark { created, revision: last.unwrap_or(read) })
     }
 
@@ -100,10 +130,19 @@ impl Bus {
         value: &T,
         message: PublishMessage,
     ) -> Result<u64> {
+        self.write_to(&bucket.stream(), bucket.subject(key), value, message).await
+    }
+
+    async fn write_to<T: Serialize>(
+        &self,
+        stream: &str,
+        subject: String,
+        value: &T,
+        message: PublishMessage,
+    ) -> Result<u64> {
         self.ensure_connected()?;
-        let subject = bucket.subject(key);
         let message = message.payload(wire::encode(value, current_trace())?.into());
-        let stored = self.store(&bucket.stream(), subject.clone(), message).await;
+        let stored = self.store(stream, subject.clone(), message).await;
         stored.with_context(|| format!("cannot write {subject}"))
     }
 

@@ -54,6 +54,14 @@ impl Bucket {
     pub(super) fn subject(self, key: &str) -> String {
         format!("$KV.{}.{key}", self.name())
     }
+
+    pub(super) fn archive_stream(self) -> String {
+        format!("ARCHIVE_{}", self.name())
+    }
+
+    pub(super) fn archive_subject(self) -> String {
+        format!("tidegate.archive.{}", self.name())
+    }
 }
 
 pub(super) fn stream_of(lane: Lane) -> &'static str {
@@ -91,6 +99,17 @@ fn bucket(bucket: Bucket, storage: StorageType) -> Config {
     }
 }
 
+/// For a bucket's values that change no more. They share a subject, since NATS indexes every
+/// subject in memory.
+fn archive(bucket: Bucket) -> Config {
+    Config {
+        name: bucket.archive_stream(),
+        subjects: vec![bucket.archive_subject()],
+        max_age: bucket.kept(),
+        ..Config::default()
+    }
+}
+
 impl Bus {
     /// Creates whichever streams and buckets are missing.
     pub async fn provision(&self) -> Result<()> {
@@ -100,7 +119,7 @@ impl Bus {
         let layout = [
             Config {
                 max_bytes: 64 << 20,
-                ..lane(Lane::Recent, Memory, Duration::from_secs(120), -1)
+                ..lane(Lane::Recent, Memory, Duration::from_secs(60), -1)
             },
             lane(Lane::Latest, Memory, Duration::from_secs(600), 1),
             // The entries of a change repeat most of it. A server before 2.10 ignores this.
@@ -114,6 +133,9 @@ impl Bus {
             bucket(Bucket::EnergyMinutes, File),
             bucket(Bucket::EnergyHours, File),
             bucket(Bucket::EnergyDays, File),
+            archive(Bucket::EnergyMinutes),
+            archive(Bucket::EnergyHours),
+            archive(Bucket::EnergyDays),
             // Last, because replicas take it as the sign that the others exist.
             bucket(Bucket::Members, Memory),
         ];
