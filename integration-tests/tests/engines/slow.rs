@@ -15,7 +15,7 @@ async fn a_step_that_an_outside_bottleneck_makes_useless_is_undone() -> Result<(
     let flink = Flink::start(Setup::tuned()).await?;
     let tidegate =
         in_auto_mode(&flink, "[defaults]\nlag_objective = '6s'\nverify_for = '15s'").await?;
-    let workload = Workload::new("200:10,800:50,0:5")
+    let workload = Workload::new("200:10,800:80,0:5")
         .with("enrich-ms", 4)
         .with("count-ms", 0.2)
         .with("shared-limit", 500);

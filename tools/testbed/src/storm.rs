@@ -11,6 +11,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use service_kit::process::Tethered;
 use tempfile::TempDir;
+use tokio::sync::{Mutex, MutexGuard};
 
 use crate::docker::{JAVA_IMAGE, Undo, is_running, run};
 use crate::{eventually, fetched, free_port};
@@ -53,6 +54,9 @@ topology.bolt.wait.progressive.level3.sleep.millis: 2
 topology.spout.wait.progressive.level3.sleep.millis: 2
 ";
 
+/// A cluster is about ten JVMs. Beside another, its tuples time out and Storm replays them.
+static ONE_AT_A_TIME: Mutex<()> = Mutex::const_new(());
+
 pub struct Storm {
     /// Each is a container's name and its host name.
     pub supervisors: Vec<String>,
@@ -66,6 +70,7 @@ pub struct Storm {
     _redis_server: Tethered,
     _undo: Undo,
     folder: TempDir,
+    _turn: MutexGuard<'static, ()>,
 }
 
 /// Of a stateful word count.
@@ -92,6 +97,7 @@ fn server(folder: &Path, program: &OsStr, arguments: &[&str]) -> Result<Tethered
 
 impl Storm {
     pub async fn start(supervisors: usize) -> Result<Self> {
+        let turn = ONE_AT_A_TIME.lock().await;
         let (folder, mut undo) =
             (tempfile::Builder::new().prefix("tidegate-storm-").tempdir()?, Undo::default());
         let (nats_port, redis_port) = (free_port()?.to_string(), free_port()?.to_string());
@@ -182,6 +188,7 @@ impl Storm {
             _redis_server: redis,
             _undo: undo,
             folder,
+            _turn: turn,
         };
         storm.shape_links()?;
         Ok(storm)
