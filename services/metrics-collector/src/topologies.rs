@@ -1,6 +1,6 @@
 //! The polling of one Storm cluster, which one replica does for all of its topologies.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 
 use anyhow::{Context, Result};
 use proto_schemas::{
@@ -22,6 +22,8 @@ pub struct Topologies {
     readings: VecDeque<Reading>,
     /// By topology id.
     outages: HashMap<String, Outage>,
+    /// The ids of the topologies whose spouts have all had a tuple acknowledged.
+    acked: HashSet<String>,
 }
 
 /// How long a topology's last restart took, to within a period.
@@ -48,6 +50,7 @@ impl Topologies {
             snapshot: inspect::unread(cluster),
             readings: VecDeque::new(),
             outages: HashMap::new(),
+            acked: HashSet::new(),
         }
     }
 
@@ -81,9 +84,11 @@ impl Topologies {
         let previous = self.readings.back();
         for topology in reading.topologies() {
             let before = previous.and_then(|it| it.topology(&topology.report.id));
+            let were_acked = self.acked.contains(&topology.report.id);
             let (target, mut job, metrics) =
-                (target(&topology), topology.job(), topology.metrics(before.as_ref()));
+                (target(&topology), topology.job(were_acked), topology.metrics(before.as_ref()));
             if topology.is_steady() {
+                self.acked.extend(topology.spouts_are_acked().then(|| job.run.id.clone()));
                 let (incarnation, last_steady) = (job.run.incarnation, reading.at);
                 let first = Outage { last_steady, incarnation, downtime: None };
                 job.run.downtime = self
@@ -115,6 +120,7 @@ impl Topologies {
         (self.snapshot.period, self.snapshot.jobs) =
             (period, reading.topologies().map(listing).collect());
         self.outages.retain(|id, _| reading.topology(id).is_some());
+        self.acked.retain(|id| reading.topology(id).is_some());
         self.readings.drain(..surplus);
         self.readings.push_back(reading);
         Ok(())

@@ -20,7 +20,7 @@ impl Topology<'_> {
         reports.sort_by_key(|it| it.first_task);
         let spans: Vec<_> =
             reports.iter().map(|it| self.span(before, it)).collect::<Option<_>>()?;
-        let job = self.job();
+        let job = self.job(false);
         let graph = Graph::new(&job);
         // Storm's own components come last, and in a graph with a cycle all bolts come second.
         let stage_of =

@@ -12,7 +12,14 @@ fn shown(component: &str) -> String {
 
 impl Topology<'_> {
     pub fn obstacles(&self) -> Vec<Obstacle> {
-        let unacked = self.is_unacked();
+        self.obstacles_given(false)
+    }
+
+    /// A spout's count of acknowledgements restarts with its worker, so whoever has seen
+    /// [`Self::spouts_are_acked`] earlier in this run says so.
+    pub fn obstacles_given(&self, were_acked: bool) -> Vec<Obstacle> {
+        let has_ackers = self.report.executors.iter().any(|it| it.component == "__acker");
+        let unacked = !has_ackers || self.is_steady() && !were_acked && !self.spouts_are_acked();
         let unserializable = self.tasks.values().any(|(_, task)| task.unserializable);
         let mut obstacles = Vec::from_iter(unacked.then_some(Obstacle::Unacked));
         obstacles.extend(self.state_at_risk());
@@ -32,12 +39,11 @@ impl Topology<'_> {
         self.report.executors.iter().flat_map(tasks).collect()
     }
 
-    fn is_unacked(&self) -> bool {
-        let has_ackers = self.report.executors.iter().any(|it| it.component == "__acker");
+    pub fn spouts_are_acked(&self) -> bool {
         let is_acked = |(component, executors): (&&str, &Vec<&ExecutorReport>)| {
             !self.is_spout(component) || self.any_task(executors, |task| task.acked > 0)
         };
-        !has_ackers || self.is_steady() && !self.components().iter().all(is_acked)
+        self.components().iter().all(is_acked)
     }
 
     fn any_task(&self, executors: &[&ExecutorReport], holds: fn(&TaskReport) -> bool) -> bool {
@@ -74,7 +80,11 @@ mod tests {
     use super::*;
 
     /// Of an acker, a spout and the bolt "count", which is sent unanchored tuples.
-    fn obstacles(mut report: TopologyReport) -> Vec<Obstacle> {
+    fn obstacles(report: TopologyReport) -> Vec<Obstacle> {
+        obstacles_given(report, false)
+    }
+
+    fn obstacles_given(mut report: TopologyReport, were_acked: bool) -> Vec<Obstacle> {
         let executor = |(task, component): (u32, &str)| ExecutorReport {
             component: component.into(),
             first_task: task,
@@ -86,7 +96,7 @@ mod tests {
         report.spouts = vec!["words".into()];
         let task = |task| TaskReport { task, unanchored: task == 2, ..TaskReport::default() };
         let worker = WorkerReport { tasks: (1..=3).map(task).collect(), ..WorkerReport::default() };
-        Topology::new(&report, &[worker]).obstacles()
+        Topology::new(&report, &[worker]).obstacles_given(were_acked)
     }
 
     #[test]
@@ -97,6 +107,13 @@ mod tests {
             obstacles(TopologyReport::default()),
             [unknown, Obstacle::Unpausable, unanchored]
         );
+    }
+
+    #[test]
+    fn a_spout_that_was_acked_before_its_worker_restarted_is_no_obstacle() {
+        let active = || TopologyReport { status: "ACTIVE".into(), ..TopologyReport::default() };
+        let is_unacked = |before| obstacles_given(active(), before).contains(&Obstacle::Unacked);
+        assert_eq!([false, true].map(is_unacked), [true, false]);
     }
 
     #[test]

@@ -111,7 +111,7 @@ impl<'a> Topology<'a> {
     }
 
     /// Its slots are executors. Those cost the cluster nothing, and each component's tasks limit them.
-    pub fn job(&self) -> Job {
+    pub fn job(&self, were_acked: bool) -> Job {
         let components = self.components();
         let operator =
             |(group, (name, executors)): (usize, (&&str, &Vec<&ExecutorReport>))| Operator {
@@ -150,7 +150,7 @@ impl<'a> Topology<'a> {
                 .sum(),
             operators,
             edges,
-            obstacles: self.obstacles(),
+            obstacles: self.obstacles_given(were_acked),
             ..Job::default()
         }
     }
