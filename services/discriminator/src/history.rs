@@ -145,7 +145,11 @@ impl History {
         let offered = input.iter().zip(&self.incarnation.queues).map(|(input, queue)| {
             (*input + RecordsPerSec(queue.growth / window.length.0)).max(RecordsPerSec::ZERO)
         });
-        let sent = edge_rates(graph, &Vec::from_iter(offered), &output);
+        let busy = operators
+            .iter()
+            .zip(&jammed)
+            .map(|(own, jammed)| if *jammed { Ratio(1.0) } else { own.busy.unwrap_or_default() });
+        let sent = edge_rates(graph, &Vec::from_iter(offered), &output, &Vec::from_iter(busy));
         let selectivity = self.selectivity(job, &input, &sent, window.length);
         let demand = graph.demand(|source| operators[source].demand, &selectivity);
         let threshold = factors::partitioning_time(job, &operators)

@@ -89,7 +89,9 @@ pub fn measure(sums: &Sums, units: Units) -> Spread {
     let top = instances().min_by(by_surplus).unwrap_or(0);
     let runner_up = instances().filter(|it| *it != top).min_by(by_surplus).unwrap_or(0);
     let stands_alone = surplus(runner_up) - 1.0 < (surplus(top) - 1.0) / 2.0;
-    if !units.are_even() && (surplus(top) >= VERY_HOT || surplus(top) >= HOT && stands_alone) {
+    // More instances would part a few warm key groups. Routers level such a load without them.
+    let is_hot = surplus(top) >= HOT && (stands_alone || units == Units::Keys);
+    if !units.are_even() && (is_hot || surplus(top) >= VERY_HOT) {
         let hot_share = (sums.offered[top] / total - fair(top)) / (1.0 - fair(top));
         return Spread {
             hot_share: Some(Ratio(hot_share.clamp(0.0, 1.0))),
@@ -132,4 +134,19 @@ pub fn slow_node(sums: &Sums, nodes: &[u32]) -> Option<(u32, Ratio)> {
     let ((node, slowest), others) = speeds.split_first()?;
     let relative = slowest / others.get(others.len() / 2)?.1;
     (relative < SLOW).then_some((*node, Ratio(relative)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn two_overloaded_instances_are_for_routers_to_level_and_otherwise_call_for_more_instances() {
+        let offered = vec![1000.0, 1000.0, 170.0, 170.0];
+        let sums =
+            Sums { records: offered.clone(), useful: vec![0.0; 4], offered, ..Sums::default() };
+        let [routed, keyed] = [Units::Keys, Units::KeyGroups(128)].map(|it| measure(&sums, it));
+        assert!(routed.hot_share.is_some() && routed.excess == Ratio::ZERO, "{routed:?}");
+        assert!(keyed.hot_share.is_none() && keyed.excess > Ratio(0.5), "{keyed:?}");
+    }
 }

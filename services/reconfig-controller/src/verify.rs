@@ -1,8 +1,8 @@
 //! Comparing a change with its prediction, and undoing one that did harm or bought nothing.
 
 use proto_schemas::{
-    Cause, Change, Diagnosis, Effect, KeyMethod, Load, Motive, Origin, Reason, RecordsPerSec,
-    Seconds, Stage, Time, Trial,
+    Cause, Change, Diagnosis, Effect, Load, Motive, Origin, Reason, RecordsPerSec, Seconds, Stage,
+    Time, Trial,
 };
 use service_kit::config::Policy;
 
@@ -120,15 +120,12 @@ fn fault(change: &Change, diagnosis: &Diagnosis, load: &Load) -> Option<Reason> 
     let (before, predicted, observed) =
         (rationale.evidence.capacity?, rationale.prediction.capacity?, load.throughput);
     let saturated = |grew: bool| {
-        // A hot key that has yet to be spread is no fault of the size.
+        // Behind routers an uneven load is no fault of the size: it is a hot key that has yet to be
+        // spread, or the queue that an unaligned checkpoint has given back to a few instances.
         let operators =
             diagnosis.job.operators.iter().zip(&load.operators).filter(|(operator, own)| {
-                let hashing = operator
-                    .split
-                    .as_ref()
-                    .and_then(|split| split.routed)
-                    .is_some_and(|it| it.method == KeyMethod::Hash);
-                own.saturated && !(grew && hashing && own.spread.hot_share.is_some())
+                let has_routers = operator.split.as_ref().is_some_and(|it| it.routed.is_some());
+                own.saturated && !(grew && has_routers && own.spread.hot_share.is_some())
             });
         let mut resized = operators
             .filter_map(|(operator, _)| change.rescale.changed().find(|it| it.id == operator.id));

@@ -8,6 +8,8 @@ pub const OUTPUT_QUEUE: &str = "Shuffle.Netty.Output.Buffers.outputQueueSize";
 pub const INPUT_QUEUE: &str = "Shuffle.Netty.Input.Buffers.inputQueueSize";
 /// Records pile up only before a subtask that is busy or blocked for this share of its time.
 const OCCUPIED: f64 = 0.85;
+/// A vertex that keeps up has read this share of what it was sent, though counters are read apart.
+const NEARLY_ALL: f64 = 0.9;
 /// Flink's default.
 const BUFFER_BYTES: f64 = 32_768.0;
 
@@ -64,8 +66,13 @@ pub fn queued(job: &Job, reading: &Reading, rates: &[Instances], operator: usize
         (bytes - in_hand) * records_per_byte * 0.75..=(bytes + in_hand) * most_per_byte * 1.5;
     let sent = senders().map(|it| total(it, |it| it.records_out)).fold(0, u64::saturating_add);
     let received_by_all = senders().flat_map(receivers).map(|it| total(it, |it| it.records_in));
-    let exact = [received_by_all.fold(0, u64::saturating_add), received]
-        .into_iter()
+    let each_goes_to_all = senders().all(|sender| {
+        let least = NEARLY_ALL * total(sender, |it| it.records_out) as f64;
+        let mut keeping_up = receivers(sender).filter(|it| !is_occupied(&rates[*it]));
+        keeping_up.all(|it| total(it, |it| it.records_in) as f64 >= least)
+    });
+    let exact = std::iter::once(received_by_all.fold(0, u64::saturating_add))
+        .chain(each_goes_to_all.then_some(received))
         .filter_map(|taken| sent.checked_sub(taken))
         .find(|queued| plausible.contains(&(*queued as f64)));
     Some(exact.unwrap_or((bytes * records_per_byte) as u64))
@@ -104,6 +111,12 @@ mod tests {
         let copied = queues(50_000, [50_000, 47_000], 130_000.0);
         let divided = queues(50_000, [40_000, 7000], 130_000.0);
         assert_eq!([copied, divided], [[None, Some(0), Some(3000)]; 2]);
+    }
+
+    #[test]
+    fn what_went_to_the_quick_branch_alone_is_never_taken_for_the_queue_of_the_other() {
+        // It has also read records that an unaligned checkpoint restored.
+        assert_eq!(queues(6000, [3000, 3100], 100_000.0)[2], Some(2000));
     }
 
     #[test]
