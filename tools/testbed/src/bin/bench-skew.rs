@@ -27,6 +27,15 @@ struct Args {
         default_value = "even zipf:1.0 zipf:1.5 zipf:2.0 hot:a:0.5"
     )]
     keys: Vec<String>,
+    /// The cases of the part `unparked`, each as records for a key and window:keys:seconds between
+    /// checkpoints. In the last a window outlasts a checkpoint, so the merge must store most of it.
+    #[arg(long, value_delimiter = ' ', default_value = "200:10000:10 2:10000:10 2:500000:1", value_parser = case)]
+    cases: Vec<[u32; 3]>,
+}
+
+fn case(text: &str) -> Result<[u32; 3]> {
+    let numbers = text.split(':').map(str::parse).collect::<Result<Vec<_>, _>>()?;
+    numbers.try_into().ok().context("a case has three numbers")
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -57,7 +66,7 @@ async fn main() -> Result<()> {
         let bench = Bench { flink: &flink, tidegate: &tidegate, runs: args.runs };
         match part {
             Part::Parked => bench.parked(&args.keys).await?,
-            Part::Unparked => bench.unparked().await?,
+            Part::Unparked => bench.unparked(&args.cases).await?,
             Part::Reaction => bench.reaction().await?,
         }
         tidegate.stop().await?;
@@ -141,13 +150,12 @@ impl Bench<'_> {
         Ok(())
     }
 
-    async fn unparked(&self) -> Result<()> {
+    async fn unparked(&self, cases: &[[u32; 3]]) -> Result<()> {
         println!("\nEven keys and no parked time. The order of the two alternates.");
         println!(
             "records for each key and window | keys | checkpoints, s | hash, records/s | default, records/s"
         );
-        // In the last case a window outlasts a checkpoint, so the merge must store most of it.
-        for (per_key, keys, checkpoints) in [(200, 10_000, 10), (2, 10_000, 10), (2, 500_000, 1)] {
+        for &[per_key, keys, checkpoints] in cases {
             let mut rates = [Vec::new(), Vec::new()];
             for turn in 0..2 * self.runs {
                 let index = turn.div_ceil(2) % 2;

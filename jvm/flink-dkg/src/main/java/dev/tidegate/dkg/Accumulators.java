@@ -23,6 +23,8 @@ final class Accumulators<K, I, A> {
   private TimeWindow latest;
 
   private Map<K, A> latestKeys;
+  /** How many keys the last window had when it was given up, which spares the next its growth. */
+  private int usualKeys;
 
   Accumulators(AggregateFunction<I, A, ?> function) {
     this.function = function;
@@ -53,7 +55,7 @@ final class Accumulators<K, I, A> {
   private Map<K, A> keysOf(TimeWindow window) {
     if (!window.equals(latest)) {
       latest = window;
-      latestKeys = windows.computeIfAbsent(window, any -> new HashMap<>());
+      latestKeys = windows.computeIfAbsent(window, any -> new HashMap<>(windows.isEmpty() ? 2 * usualKeys : 0));
     }
     return latestKeys;
   }
@@ -64,7 +66,8 @@ final class Accumulators<K, I, A> {
       Map.Entry<TimeWindow, Map<K, A>> window = windows.pollFirstEntry();
       latest = null;
       latestKeys = null;
-      size -= window.getValue().size();
+      usualKeys = window.getValue().size();
+      size -= usualKeys;
       for (Map.Entry<K, A> entry : window.getValue().entrySet()) {
         receiver.accept(entry.getKey(), entry.getValue(), window.getKey());
       }

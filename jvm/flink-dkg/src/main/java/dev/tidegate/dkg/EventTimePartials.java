@@ -25,6 +25,7 @@ final class EventTimePartials<T, K, A> extends PartialOperator<T, K, A> {
   private final Rules<T> rules;
 
   private transient Accumulators<K, T, A> held;
+  private transient StreamRecord<Partial<K, A>> outgoing;
   private transient long watermark;
   private transient Counter dropped;
 
@@ -37,6 +38,7 @@ final class EventTimePartials<T, K, A> extends PartialOperator<T, K, A> {
   @Override
   public void open() throws Exception {
     held = new Accumulators<>(function);
+    outgoing = new StreamRecord<>(new Partial<>());
     super.open();
     watermark = Long.MIN_VALUE;
     dropped = getMetricGroup().counter("numLateRecordsDropped");
@@ -52,7 +54,7 @@ final class EventTimePartials<T, K, A> extends PartialOperator<T, K, A> {
         held.add(key, value, window);
         taken = true;
       } else if (!hasExpired(window.maxTimestamp())) {
-        send(new Partial<>(key, function.add(value, function.createAccumulator()), window, true));
+        send(key, function.add(value, function.createAccumulator()), window, true);
         taken = true;
       }
     }
@@ -87,10 +89,12 @@ final class EventTimePartials<T, K, A> extends PartialOperator<T, K, A> {
   }
 
   private void sendUpTo(long moment) throws Exception {
-    held.releaseUpTo(moment, (key, sum, window) -> send(new Partial<>(key, sum, window, false)));
+    held.releaseUpTo(moment, (key, sum, window) -> send(key, sum, window, false));
   }
 
-  private void send(Partial<K, A> partial) {
-    output.collect(new StreamRecord<>(partial, partial.window().maxTimestamp()));
+  /** The edge to the merge is keyed, so a record has been serialized when {@code collect} returns. */
+  private void send(K key, A accumulator, TimeWindow window, boolean late) {
+    Partial<K, A> partial = outgoing.getValue().become(key, accumulator, window, late);
+    output.collect(outgoing.replace(partial, window.maxTimestamp()));
   }
 }

@@ -19,9 +19,19 @@ public final class Partial<K, A> extends Tuple5<K, A, Long, Long, Boolean> {
     super(key, accumulator, 0L, 0L, false);
   }
 
-  /** {@code late} says that the watermark had passed the window when the record came. */
-  Partial(K key, A accumulator, TimeWindow window, boolean late) {
-    super(key, accumulator, window.getStart(), window.getEnd(), late);
+  /**
+   * Makes this another partial, and keeps the boxes of its window's bounds if it can. {@code late}
+   * says that the watermark had passed the window when the record came.
+   */
+  Partial<K, A> become(K key, A accumulator, TimeWindow window, boolean late) {
+    if (f2 == null || f2 != window.getStart() || f3 != window.getEnd()) {
+      f2 = window.getStart();
+      f3 = window.getEnd();
+    }
+    f0 = key;
+    f1 = accumulator;
+    f4 = late;
+    return this;
   }
 
   static <K, A> TypeInformation<Partial<K, A>> type(
