@@ -167,7 +167,9 @@ async fn a_three_node_bus_over_tls_keeps_the_journal_and_goes_on_without_any_one
             ensure!(serde_json::from_value::<Time>(explained["diagnosis"]["at"].clone())? > went);
             Ok(())
         };
-        eventually(PATIENCE, goes_on).await.context(node)?;
+        if let Err(error) = eventually(PATIENCE, goes_on).await {
+            return Err(error.context(format!("without {node}:\n{}", stack.logs(went).await?)));
+        }
         docker(&["start", &container]).await?;
         let check = ["exec", &container, "sh", "/etc/nats/check"];
         eventually(PATIENCE, || docker(&check)).await?;
