@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use proto_schemas::wire::Message;
 use proto_schemas::{
-    Advice, Command, Diagnosis, Hold, JournalEntry, Order, Seconds, Snapshot, Time, Verdict,
+    Advice, Command, Diagnosis, JournalEntry, NoChange, Order, Seconds, Snapshot, Time, Verdict,
 };
 use reqwest::Method;
 use service_kit::bus::Bucket;
@@ -222,7 +222,7 @@ impl<'a> Saboteur<'a> {
             let verdict = bus.latest::<Verdict>(&target.key()).await?.context("no verdict")?;
             ensure!(
                 verdict.at > since
-                    && !matches!(verdict.advice, Advice::Hold(Hold::NoMetrics { .. })),
+                    && !matches!(verdict.advice, Advice::NoChange(NoChange::NoMetrics { .. })),
                 "{verdict:?}"
             );
             Ok(())

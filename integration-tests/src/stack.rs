@@ -7,12 +7,12 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use config::{Nats, Secret};
 pub use fleet::SERVICES;
 use proto_schemas::{Seconds, Target, Time};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use service_kit::bus::Bus;
-use service_kit::config::{Nats, Secret};
 use testbed::{Audit, Tidegate, eventually, fetched, free_port};
 use testcontainers::compose::DockerCompose;
 use tokio::process::Command;
@@ -239,7 +239,11 @@ impl Stack {
     /// The container of the replica that has the job.
     pub async fn owner(&self, service: &str) -> Result<String> {
         let members = service_kit::Membership::of(&self.bus, service).await?;
-        let id = service_kit::owner(&members, &self.target.key()).context("it has no replica")?;
+        let key = match service {
+            "metrics-collector" => proto_schemas::cluster_key(&self.target.cluster),
+            _ => self.target.key(),
+        };
+        let id = service_kit::owner(&members, &key).context("it has no replica")?;
         Ok(id.split(['.', '_']).nth(1).context("a replica's id holds its host")?.to_owned())
     }
 

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 use proto_schemas::{Change, Event, JournalEntry, Origin, Reason, Record, Sizes, Stage};
 use service_kit::bus::Bucket;
 use testbed::eventually;
+use wording::Wording;
 
 use crate::PATIENCE;
 use crate::stack::Stack;
@@ -87,7 +88,7 @@ fn check_stages(changes: &[&Change]) -> Result<()> {
         let follows = open
             .insert(&change.id, change.stage)
             .map_or(change.stage == Stage::Proposed, |before| before.leads_to(change.stage));
-        ensure!(follows, "out of order: {change}");
+        ensure!(follows, "out of order: {}", change.text());
         open.retain(|_, stage| !stage.is_final());
         ensure!(open.len() <= 1, "two changes are open: {open:?}");
     }
@@ -98,9 +99,9 @@ fn check_stages(changes: &[&Change]) -> Result<()> {
 /// that was repaired.
 fn check_resizes(changes: &[&Change], resizes: &[Sizes]) -> Result<()> {
     let explains = |change: &Change, sizes: &Sizes| match (change.stage, &change.reason) {
-        (Stage::Applying, _) => change.rescale.after() == *sizes,
+        (Stage::Applying, _) => change.action.rescale().unwrap().after() == *sizes,
         (Stage::RollingBack, Some(Reason::NotDelivered { .. })) => true,
-        (Stage::RollingBack, _) => change.rescale.before() == *sizes,
+        (Stage::RollingBack, _) => change.action.rescale().unwrap().before() == *sizes,
         _ => false,
     };
     let (mut rest, mut unexplained) = (changes, 0);

@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Cause, Expected, Gap, Pin, Ratio, RecordsPerSec, Seconds, Sizes, Target, Time};
+use crate::{
+    Cause, Expected, Footprint, Gap, Pin, Ratio, RecordsPerSec, Seconds, Sizes, Target, Time,
+};
 
 /// A planner's current view. It is repeated while it holds, so a lost one costs only time.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -20,7 +22,8 @@ pub struct Verdict {
 #[serde(rename_all = "snake_case")]
 pub enum Advice {
     Propose(Box<Proposal>),
-    Hold(Hold),
+    #[serde(rename = "hold")]
+    NoChange(NoChange),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -128,15 +131,20 @@ pub enum Limit {
     Processing,
 }
 
+/// Why a planner wants no change.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
-pub enum Hold {
+pub enum NoChange {
     RightSize,
     NoMetrics {
         gap: Gap,
     },
-    /// The job restarted moments ago.
-    Settling,
+    /// The job restarted lately.
+    Settling {
+        /// How much longer a saving waits, if that is known.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        left: Option<Seconds>,
+    },
     /// The load has moved, and its new level is not known yet.
     AwaitingEvidence,
     MayBeABurst {
@@ -166,12 +174,29 @@ pub enum Hold {
     UnknownOperator {
         name: String,
     },
+    NotWorthTheRestart {
+        now: Footprint,
+    },
+    NothingFits,
+    /// Another topology's plan counts on the same room.
+    Queued {
+        behind: String,
+    },
+    Off,
+    NoPool,
+    AllNeeded,
+    SpareTooBriefly {
+        left: Seconds,
+    },
+    PoolExhausted {
+        short_by: u32,
+    },
 }
 
-impl Hold {
+impl NoChange {
     /// The planner cannot tell for the moment, so a proposal that is out is not withdrawn.
     pub fn is_undecided(&self) -> bool {
-        matches!(self, Self::NoMetrics { .. } | Self::Settling | Self::AwaitingEvidence)
+        matches!(self, Self::NoMetrics { .. } | Self::Settling { .. } | Self::AwaitingEvidence)
     }
 }
 
@@ -189,10 +214,6 @@ impl Rescale {
             slots_from: job.slots(),
             slots_to: job.slots_for(parallelism),
         }
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.operators.is_empty()
     }
 
     pub fn before(&self) -> Sizes {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Bytes, BytesPerSec, Impediment, RecordsPerSec, Seconds, Target, Time, Watts};
+use crate::{Bytes, BytesPerSec, RecordsPerSec, Seconds, Target, Time, Watts};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct BrokerSnapshot {
@@ -23,7 +23,8 @@ pub struct BrokerSnapshot {
 pub struct Broker {
     /// Such as `4.2`. A broker does not tell its patch level.
     pub release: Option<String>,
-    pub impediments: Vec<Impediment>,
+    #[serde(rename = "impediments")]
+    pub blockers: Vec<BrokerBlocker>,
     pub throttle: Throttle,
     pub dirs: Vec<LogDir>,
     /// In order of partition.
@@ -106,21 +107,17 @@ pub struct FutureReplica {
     pub size: Bytes,
 }
 
-impl Target {
-    pub fn broker(cluster: &str, id: i32) -> Self {
-        Self::new(cluster, format!("broker-{id}"))
-    }
-
-    pub fn broker_id(&self) -> Option<i32> {
-        self.name.strip_prefix("broker-")?.parse().ok()
-    }
-}
-
 impl Tier {
     /// By Cloud Carbon Footprint's watts for each terabyte stored.
     pub fn draws(self, stored: Bytes) -> Watts {
         Watts(stored.float() / 1e12 * if self == Self::Ssd { 1.2 } else { 0.65 })
     }
+}
+
+/// What is written to a replica while a copy catches up from this far `behind`, if it ever does.
+/// Kafka pauses retention during a move, so all of it stays, in both directories.
+pub fn growth_during_copy(behind: Bytes, written: BytesPerSec, speed: BytesPerSec) -> Option<f64> {
+    written.over(speed - written).map(|share| behind.float() * share)
 }
 
 impl Throttle {
@@ -222,5 +219,26 @@ mod columns {
         };
         let rows: Option<_> = (0..all.topic.len()).map(row).collect();
         rows.ok_or_else(|| D::Error::custom("the columns of replicas do not match"))
+    }
+}
+
+/// Why nothing on a broker may move.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum BrokerBlocker {
+    Unreadable { error: String },
+    CannotRead { permission: String },
+    CannotWrite { permission: String },
+    OldRelease,
+    Offline { path: String },
+    Unlabelled { path: String },
+    UnknownDirectory { label: String, known: Vec<String> },
+    PinsDoNotFit { tier: Tier, pinned: Bytes, room: Bytes },
+}
+
+impl BrokerBlocker {
+    /// The plan is sound, and only Tidegate cannot carry it out.
+    pub fn allows_advice(&self) -> bool {
+        matches!(self, Self::CannotWrite { .. } | Self::OldRelease)
     }
 }

@@ -4,25 +4,15 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Gap, Hazard, Motive, Obstacle, Partition, PowerEffect, Purpose, Ratio, Rationale,
-    Rearrangement, RecordsPerSec, Relocation, Reroute, Rescale, Seconds, Shift, Skew, Time,
+    Action, Blocked, Motive, MoveBlocker, Partition, PowerEffect, Purpose, Ratio, Rationale,
+    RecordsPerSec, Seconds, Skew, Time,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Change {
     pub id: String,
     pub origin: Origin,
-    /// With a `reroute`, this changes nothing: it is the size that the job had. Any other change has none.
-    #[serde(default, skip_serializing_if = "Rescale::is_empty")]
-    pub rescale: Rescale,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub reroute: Option<Reroute>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub relocation: Option<Relocation>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub rearrangement: Option<Box<Rearrangement>>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub shift: Option<Shift>,
+    pub action: Action,
     pub stage: Stage,
     /// When it entered this stage.
     pub since: Time,
@@ -135,11 +125,11 @@ pub enum Reason {
     Unverified,
     CannotUndo {
         harm: Box<Reason>,
-        blocked: Wait,
+        blocked: Blocked,
     },
     /// The moves that were left did not begin.
     CutShort {
-        by: Wait,
+        by: Blocked,
     },
     Stalled {
         partition: Partition,
@@ -147,38 +137,13 @@ pub enum Reason {
     },
     Endangered {
         partition: Partition,
-        hazard: Hazard,
+        #[serde(rename = "hazard")]
+        blocker: MoveBlocker,
     },
     Cancelled,
     CalledOff {
-        by: Wait,
+        by: Blocked,
     },
-}
-
-/// Why a change is not moving.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(tag = "kind", rename_all = "snake_case")]
-pub enum Wait {
-    AdviseMode,
-    Approval,
-    Obstacle { obstacle: Obstacle },
-    OutOfBounds { operator: String },
-    Paused { until: Option<Time> },
-    StandingBack { until: Time },
-    OtherAutoscaler { since: Time },
-    HarmedByRescale { operator: String },
-    Frozen,
-    RestartBudget { until: Time },
-    Setback { until: Time },
-    Cooldown,
-    Unsettled { gap: Gap },
-    NoSlots { needed: u32, offered: u32, reserved_by: Vec<String> },
-    ClusterBusy { in_flight: u32 },
-    EngineUnreachable { error: String },
-    WriteFailed { error: String, retry_at: Time },
-    RoutersSilent,
-    JobHolds { job: String, wait: Box<Wait> },
-    Unsafe { partition: Partition, hazard: Hazard },
 }
 
 impl Stage {
@@ -209,21 +174,27 @@ impl Stage {
     }
 }
 
-impl Change {
+impl Origin {
     pub fn rationale(&self) -> Option<&Rationale> {
-        match &self.origin {
-            Origin::Scaler(rationale) => Some(rationale),
-            _ => None,
-        }
+        if let Self::Scaler(rationale) = self { Some(rationale) } else { None }
     }
 
     pub fn purpose(&self) -> Option<Purpose> {
-        match self.origin {
-            Origin::Partitioner { purpose, .. } => Some(purpose),
-            _ => None,
-        }
+        if let Self::Partitioner { purpose, .. } = self { Some(*purpose) } else { None }
     }
 
+    /// A planner repeats its proposals, and withdraws them.
+    pub fn is_planner(&self) -> bool {
+        !matches!(self, Self::Redeploy | Self::Revert(_) | Self::Repair)
+    }
+
+    /// Whether the change puts back an earlier state. A pause does not hold it, and it is not undone.
+    pub fn undoes_a_change(&self) -> bool {
+        matches!(self, Self::Revert(_) | Self::Repair)
+    }
+}
+
+impl Change {
     pub fn aim(&self) -> Option<Aim> {
         match &self.origin {
             Origin::Scaler(rationale) => Some(Aim::Size(rationale.motive)),
@@ -234,16 +205,27 @@ impl Change {
         }
     }
 
-    /// The trace's id, as a tracing backend takes it.
-    pub fn trace_id(&self) -> Option<&str> {
-        let id = self.trace.as_deref()?.split('-').nth(1)?;
-        id.bytes().all(|byte| byte.is_ascii_hexdigit()).then_some(id)
+    /// Why it fails when its rollback is blocked.
+    pub fn cannot_undo(&self, blocked: Blocked) -> Reason {
+        Reason::CannotUndo {
+            harm: Box::new(self.reason.clone().unwrap_or(Reason::Unverified)),
+            blocked,
+        }
     }
 
+    /// Whether it is made to free resources, which is never urgent.
     pub fn is_saving(&self) -> bool {
-        self.rationale().is_some_and(|rationale| rationale.motive == Motive::Saving)
-            || self.origin == Origin::Placer
-                && (self.rearrangement.as_ref().is_some_and(|it| !it.overloaded)
-                    || self.shift.as_ref().is_some_and(|it| it.release))
+        match (&self.origin, &self.action) {
+            (Origin::Scaler(rationale), _) => rationale.motive == Motive::Saving,
+            (Origin::Placer, Action::PlaceExecutors(it)) => !it.overloaded,
+            (Origin::Placer, Action::ScaleNodes(it)) => it.release,
+            _ => false,
+        }
     }
+}
+
+/// The id in a W3C `traceparent`, as a tracing backend takes it.
+pub fn trace_id(traceparent: Option<&str>) -> Option<&str> {
+    let id = traceparent?.split('-').nth(1)?;
+    id.bytes().all(|byte| byte.is_ascii_hexdigit()).then_some(id)
 }

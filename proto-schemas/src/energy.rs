@@ -20,7 +20,7 @@ pub enum Basis {
 
 /// What a cluster's nodes, or one broker's disks, drew over the latest window.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Draw {
+pub struct PowerDraw {
     /// The key of the cluster, or of the broker.
     pub account: String,
     pub from: Time,

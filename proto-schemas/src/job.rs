@@ -1,12 +1,13 @@
 //! What a job is, in terms that belong to no engine.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{FailedCheckpoints, Seconds, Split, StalledWatermark, StateKept, Time};
+use crate::{FailedCheckpoints, Seconds, Split, StalledWatermark, Time};
 
 /// Parallelism by operator id.
 pub type Sizes = BTreeMap<String, u32>;
@@ -14,13 +15,14 @@ pub type Sizes = BTreeMap<String, u32>;
 /// A job's graph and circumstances. The graph is empty when it could not be read.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Job {
-    #[serde(default, skip_serializing_if = "Engine::is_flink")]
-    pub engine: Engine,
+    #[serde(default, skip_serializing_if = "EngineName::is_flink")]
+    pub engine: EngineName,
     pub run: Run,
     pub operators: Vec<Operator>,
     pub edges: Vec<Edge>,
     /// Anything listed here limits Tidegate to advice on the job's size.
-    pub obstacles: Vec<Obstacle>,
+    #[serde(rename = "obstacles")]
+    pub blockers: Vec<JobBlocker>,
     pub checkpoint: Option<Checkpoint>,
     /// How long the engine refuses another rescale after one.
     pub cooldown: Seconds,
@@ -52,18 +54,27 @@ pub struct Job {
     pub slow_replies: Option<Seconds>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Engine {
-    #[default]
-    Flink,
-    Spark,
-    Storm,
+/// An engine's name in messages, such as `flink`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub struct EngineName(pub Cow<'static, str>);
+
+impl EngineName {
+    pub const FLINK: Self = Self::new("flink");
+    pub const SPARK: Self = Self::new("spark");
+    pub const STORM: Self = Self::new("storm");
+
+    pub const fn new(name: &'static str) -> Self {
+        Self(Cow::Borrowed(name))
+    }
+
+    pub fn is_flink(&self) -> bool {
+        *self == Self::FLINK
+    }
 }
 
-impl Engine {
-    pub fn is_flink(&self) -> bool {
-        *self == Self::Flink
+impl Default for EngineName {
+    fn default() -> Self {
+        Self::FLINK
     }
 }
 
@@ -172,9 +183,10 @@ pub struct Checkpoint {
     pub bytes: u64,
 }
 
+/// Something about a job that blocks changes to it until its owner deals with it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Obstacle {
+pub enum JobBlocker {
     DefaultScheduler,
     ReactiveMode,
     CheckpointsOff,
@@ -205,7 +217,7 @@ pub enum Obstacle {
     },
 }
 
-impl Obstacle {
+impl JobBlocker {
     /// Any other makes the job not Tidegate's to change in any way.
     pub fn is_about_restarts(&self) -> bool {
         !matches!(self, Self::OtherAutoscaler | Self::Namesake)
@@ -314,5 +326,24 @@ impl Job {
             let _ = write!(text, "{}{}>{}", if index > 0 { "," } else { "" }, edge.from, edge.to);
         }
         xxhash_rust::xxh3::xxh3_64(text.as_bytes())
+    }
+}
+
+/// Where a bolt keeps its state.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum StateKept {
+    /// As its owner declares.
+    Stateless,
+    Persistent,
+    InMemory,
+    /// In Storm's state, with a provider that may keep it on the node.
+    UnknownProvider,
+    Unknown,
+}
+
+impl StateKept {
+    pub fn survives_a_restart(self) -> bool {
+        matches!(self, Self::Stateless | Self::Persistent)
     }
 }

@@ -1,7 +1,9 @@
-//! Every message on Tidegate's bus, the subject that it travels on, and its wording for people.
+//! Every message on Tidegate's bus, the subject that it travels on, and every stored record.
 
+mod action;
 mod advice;
 mod app;
+mod blocked;
 mod broker;
 mod change;
 mod cluster;
@@ -10,10 +12,12 @@ mod diagnosis;
 mod energy;
 mod faults;
 mod forecast;
+mod format_1;
 mod job;
 mod journal;
 mod lag;
 mod nodes;
+mod notation;
 mod placement;
 mod problem;
 mod record;
@@ -26,10 +30,11 @@ mod tiering;
 mod track;
 mod units;
 pub mod wire;
-mod wording;
 
+pub use action::*;
 pub use advice::*;
 pub use app::*;
+pub use blocked::*;
 pub use broker::*;
 pub use change::*;
 pub use cluster::*;
@@ -42,6 +47,7 @@ pub use job::*;
 pub use journal::*;
 pub use lag::*;
 pub use nodes::*;
+pub use notation::{grouped, printable};
 pub use placement::*;
 pub use problem::*;
 pub use record::*;
@@ -53,4 +59,3 @@ pub use target::*;
 pub use tiering::*;
 pub use track::*;
 pub use units::*;
-pub use wording::{Recipe, cure_for_queued_barriers, grouped, printable};

@@ -5,16 +5,14 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Bytes, BytesPerSec, Cores, Engine, Seconds, Target, Time};
-
-const NODES: &str = "@nodes";
+use crate::{Bytes, BytesPerSec, Cores, EngineName, Seconds, Time, Watts};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct NodeSnapshot {
     pub cluster: String,
     pub at: Time,
     pub period: Seconds,
-    pub engine: Engine,
+    pub engine: EngineName,
     pub nodes: Vec<Node>,
     pub tenants: Vec<Tenant>,
 }
@@ -82,17 +80,6 @@ pub struct Flows {
     pub rate: Vec<BytesPerSec>,
 }
 
-impl Target {
-    /// The nodes of a cluster, which are a target of their own.
-    pub fn nodes(cluster: &str) -> Self {
-        Self::new(cluster, NODES)
-    }
-
-    pub fn is_nodes(&self) -> bool {
-        self.name == NODES
-    }
-}
-
 impl Node {
     /// Whether a name in a pool means this node.
     pub fn is(&self, name: &str) -> bool {
@@ -143,4 +130,13 @@ impl Layout {
                 .iter()
                 .all(|(from, to, rate)| from.max(to) < self.executors.len() && rate.0 >= 0.0)
     }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Footprint {
+    /// That the topology runs on.
+    pub nodes: usize,
+    /// Modelled, of the nodes that run anything.
+    pub watts: Watts,
+    pub cross_node_bytes_per_sec: BytesPerSec,
 }

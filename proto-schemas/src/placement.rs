@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{BytesPerSec, Gap, Seconds, Target, Time, Watts, Worker};
+use crate::{Footprint, NoChange, Seconds, Target, Time, Watts, Worker};
 
 /// The placer's current view of a topology, or of a cluster's nodes. It is repeated while it holds.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -18,14 +18,17 @@ pub struct PlaceVerdict {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum PlaceAdvice {
-    Rearrange(Box<Rearrangement>),
-    Shift(Shift),
-    Hold(Stay),
+    #[serde(rename = "rearrange")]
+    PlaceExecutors(PlaceExecutors),
+    #[serde(rename = "shift")]
+    ScaleNodes(ScaleNodes),
+    #[serde(rename = "hold")]
+    NoChange(NoChange),
 }
 
 /// Every worker that a topology should have, beside those that the plan was computed against.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Rearrangement {
+pub struct PlaceExecutors {
     pub run_id: String,
     /// Both are sorted.
     pub from: Vec<Worker>,
@@ -40,18 +43,9 @@ pub struct Rearrangement {
     pub watts: Watts,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Footprint {
-    /// That the topology runs on.
-    pub nodes: usize,
-    /// Modelled, of the nodes that run anything.
-    pub watts: Watts,
-    pub cross_node_bytes_per_sec: BytesPerSec,
-}
-
 /// Nodes of the pool to start, or to release.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Shift {
+pub struct ScaleNodes {
     pub release: bool,
     pub nodes: Vec<String>,
     pub slots: u32,
@@ -61,35 +55,7 @@ pub struct Shift {
     pub watts: Option<Watts>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(tag = "kind", rename_all = "snake_case")]
-pub enum Stay {
-    NoMetrics {
-        gap: Gap,
-    },
-    Settling {
-        left: Seconds,
-    },
-    NotWorthTheRestart {
-        now: Footprint,
-    },
-    NothingFits,
-    /// Another topology's plan counts on the same room.
-    Queued {
-        behind: String,
-    },
-    Off,
-    NoPool,
-    AllNeeded,
-    SpareTooBriefly {
-        left: Seconds,
-    },
-    PoolExhausted {
-        short_by: u32,
-    },
-}
-
-impl Rearrangement {
+impl PlaceExecutors {
     pub fn reversed(&self) -> Self {
         Self {
             run_id: self.run_id.clone(),
@@ -104,7 +70,7 @@ impl Rearrangement {
     }
 }
 
-impl Shift {
+impl ScaleNodes {
     pub fn reversed(&self) -> Self {
         Self {
             release: !self.release,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Aim, Bytes, Change, JournalEntry, Seconds, Sizes, Target, Time, Wait};
+use crate::{Aim, Blocked, Bytes, Change, JournalEntry, Seconds, Sizes, Target, Time};
 
 /// The controller's whole state for one target, or with no target for all of them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -15,20 +15,20 @@ pub struct Record {
     /// When the latest command that was obeyed had been sent.
     pub commanded: Time,
     pub open: Option<Change>,
-    pub waiting: Option<Wait>,
-    /// Present while the open change is with the engine.
+    pub waiting: Option<Blocked>,
+    /// Present while a rescale, or its rollback, is being sent to the engine.
     pub attempt: Option<Attempt>,
     /// Present while the open change is verified.
-    pub trial: Option<Trial>,
-    /// Present while the open change is with a broker.
+    pub verification: Option<Verification>,
+    /// Present while a broker's replicas are being moved.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub transfer: Option<Transfer>,
-    /// Present once a rearrangement or a shift of nodes has been asked for, in this stage.
+    /// The open change's request in this stage, if it must not simply be repeated.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub asked: Option<Asked>,
+    pub request: Option<SentRequest>,
     /// The latest finished change that reached the engine.
     pub last: Option<Change>,
-    pub known: Option<Known>,
+    pub last_seen: Option<LastSeen>,
     pub standing_back_until: Option<Time>,
     /// When someone else last resized the job.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -39,22 +39,22 @@ pub struct Record {
     /// The names of operators whose output changed, or whose keys were misplaced, when they were rescaled.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub harmed_by_rescale: Vec<String>,
-    pub setback: Option<Setback>,
+    pub backoff: Option<Backoff>,
     /// A routing that went wrong holds up only other routings.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub routing_setback: Option<Setback>,
+    pub reroute_backoff: Option<Backoff>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub declined: Vec<Declined>,
     /// The restarts of the past hour.
     pub restarts: Vec<Time>,
     /// Present from a failed write until one succeeds.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub backoff: Option<Backoff>,
+    pub write_failures: Option<WriteFailures>,
     /// Since when no cluster has listed the target.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub gone_since: Option<Time>,
-    /// Writes that may yet reach the engine.
-    pub strays: Vec<Stray>,
+    /// Writes that got no clear answer, and may yet reach the engine.
+    pub unconfirmed_writes: Vec<UnconfirmedWrite>,
     /// How many journal entries the target has had.
     pub entries: u64,
     /// Entries are stored here with the state that they describe, then copied to the journal.
@@ -82,10 +82,10 @@ pub struct Attempt {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Trial {
+pub struct Verification {
     /// The end of the last window that was counted.
     pub counted_to: Time,
-    /// The current unbroken spell of windows, all good or all bad.
+    /// The latest windows in a row that were all good or all bad, and their total length.
     pub bad: bool,
     pub windows: u32,
     pub spell: Seconds,
@@ -102,7 +102,7 @@ pub struct Transfer {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Asked {
+pub struct SentRequest {
     pub at: Time,
     /// The engine has been seen to act on it.
     pub taken: bool,
@@ -132,9 +132,9 @@ pub struct Progress {
     pub seen: bool,
 }
 
-/// The job as the controller last saw it, against which it notices other hands.
+/// The job as the controller last saw it. A difference shows someone else's change.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Known {
+pub struct LastSeen {
     pub run_id: String,
     pub submitted: Time,
     pub requested: Sizes,
@@ -151,16 +151,16 @@ pub struct Declined {
     pub until: Time,
 }
 
-/// After a change went wrong, others in its direction wait.
+/// After a change went wrong, others of the same sort wait: savings, or all but savings.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Setback {
+pub struct Backoff {
     pub saving: bool,
     pub count: u32,
     pub until: Time,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Backoff {
+pub struct WriteFailures {
     /// In the engine's own words.
     pub error: String,
     /// How many writes have failed in a row.
@@ -169,7 +169,7 @@ pub struct Backoff {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Stray {
+pub struct UnconfirmedWrite {
     pub sizes: Sizes,
     pub until: Time,
 }

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Routing, Sizes, Worker};
+use crate::{Routing, Sizes, StateKept, Worker};
 
 /// The cluster, as the scheduler in the leading Nimbus last saw it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -51,25 +51,6 @@ pub struct ComponentReport {
     pub state: StateKept,
     /// It holds tuples in one of Storm's windows.
     pub windowed: bool,
-}
-
-/// Where a bolt keeps its state.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum StateKept {
-    /// As its owner declares.
-    Stateless,
-    Persistent,
-    InMemory,
-    /// In Storm's state, with a provider that may keep it on the node.
-    UnknownProvider,
-    Unknown,
-}
-
-impl StateKept {
-    pub fn survives_a_restart(self) -> bool {
-        matches!(self, Self::Stateless | Self::Persistent)
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -6,18 +6,79 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::Time;
 
-/// A job, known by its cluster and name so that its history outlives a resubmission.
+const NODES: &str = "@nodes";
+const BROKER: &str = "broker-";
+
+/// It is known by its cluster and name, so that a job's history outlives a resubmission.
 #[derive(
     Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
 )]
 pub struct Target {
     pub cluster: String,
     pub name: String,
+    /// Absent for a job.
+    #[serde(default, skip_serializing_if = "TargetKind::is_job")]
+    pub kind: TargetKind,
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum TargetKind {
+    #[default]
+    Job,
+    Broker,
+    /// All the nodes of a cluster.
+    Nodes,
+}
+
+impl TargetKind {
+    pub fn is_job(&self) -> bool {
+        *self == Self::Job
+    }
+
+    /// What a bare name most likely stands for. A job may have any name, though.
+    pub fn suggested_by(name: &str) -> Self {
+        match name.strip_prefix(BROKER).map(str::parse::<i32>) {
+            Some(Ok(_)) => Self::Broker,
+            _ if name == NODES => Self::Nodes,
+            _ => Self::Job,
+        }
+    }
 }
 
 impl Target {
+    /// A job.
     pub fn new(cluster: impl Into<String>, name: impl Into<String>) -> Self {
-        Self { cluster: cluster.into(), name: name.into() }
+        Self { cluster: cluster.into(), name: name.into(), kind: TargetKind::Job }
+    }
+
+    pub fn broker(cluster: &str, id: i32) -> Self {
+        Self { kind: TargetKind::Broker, ..Self::new(cluster, format!("{BROKER}{id}")) }
+    }
+
+    pub fn nodes(cluster: &str) -> Self {
+        Self { kind: TargetKind::Nodes, ..Self::new(cluster, NODES) }
+    }
+
+    pub fn broker_id(&self) -> Option<i32> {
+        self.name.strip_prefix(BROKER).filter(|_| self.kind == TargetKind::Broker)?.parse().ok()
+    }
+
+    pub fn is_nodes(&self) -> bool {
+        self.kind == TargetKind::Nodes
     }
 
     /// The target as one token of a subject or a key.
@@ -56,6 +117,12 @@ mod tests {
         assert_eq!(keys.len(), names.len());
         let safe = |c: char| c.is_ascii_alphanumeric() || "_-".contains(c);
         assert!(keys.iter().all(|key| key.chars().all(safe)));
+    }
+
+    #[test]
+    fn a_job_that_is_named_like_a_broker_or_like_nodes_is_neither() {
+        assert_eq!(Target::new("prod", "broker-1").broker_id(), None);
+        assert!(!Target::new("prod", "@nodes").is_nodes());
     }
 
     #[test]

@@ -3,7 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Bytes, BytesPerSec, LogDir, Partition, Ratio, Seconds, Target, Tier, Time};
+use crate::{
+    BrokerBlocker, Bytes, BytesPerSec, LogDir, Partition, Ratio, Seconds, Target, Tier, Time,
+};
 
 /// The tier-manager's current view of one broker. It is repeated while it holds.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -13,7 +15,8 @@ pub struct TierVerdict {
     pub at: Time,
     pub period: Seconds,
     pub release: Option<String>,
-    pub impediments: Vec<Impediment>,
+    #[serde(rename = "impediments")]
+    pub blockers: Vec<BrokerBlocker>,
     pub dirs: Vec<LogDir>,
     pub replicas: usize,
     pub traffic: Option<BytesPerSec>,
@@ -21,7 +24,7 @@ pub struct TierVerdict {
     pub on_ssd: Option<Ratio>,
     /// The replicas that are being copied, by anyone. No move is proposed meanwhile.
     pub copying: Vec<Partition>,
-    pub proposal: Option<Relocation>,
+    pub proposal: Option<MoveReplicas>,
     /// The broker's own limit on copies, in bytes a second.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub throttle: Option<u64>,
@@ -82,7 +85,7 @@ pub enum Grounds {
 
 /// Moves on one broker, which are made one at a time and in order.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Relocation {
+pub struct MoveReplicas {
     pub moves: Vec<Move>,
     /// How many of them have finished.
     pub done: usize,
@@ -106,26 +109,14 @@ pub struct Move {
     pub reason: Option<Grounds>,
 }
 
-/// Why nothing on a broker may move.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(tag = "kind", rename_all = "snake_case")]
-pub enum Impediment {
-    Unreadable { error: String },
-    CannotRead { permission: String },
-    CannotWrite { permission: String },
-    OldRelease,
-    Offline { path: String },
-    Unlabelled { path: String },
-    UnknownDirectory { label: String, known: Vec<String> },
-    PinsDoNotFit { tier: Tier, pinned: Bytes, room: Bytes },
-}
-
 /// Why one move may not begin, or go on.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
-pub enum Hazard {
-    Impeded {
-        impediment: Impediment,
+pub enum MoveBlocker {
+    #[serde(rename = "impeded")]
+    Broker {
+        #[serde(rename = "impediment")]
+        blocker: BrokerBlocker,
     },
     UnderReplicated,
     OtherCopy {
@@ -150,13 +141,6 @@ pub enum Hazard {
     ThrottleChanged,
 }
 
-impl Impediment {
-    /// The plan is sound, and only Tidegate cannot carry it out.
-    pub fn allows_advice(&self) -> bool {
-        matches!(self, Self::CannotWrite { .. } | Self::OldRelease)
-    }
-}
-
 impl Move {
     /// Whether they differ only in their figures.
     pub fn is(&self, other: &Self) -> bool {
@@ -164,8 +148,9 @@ impl Move {
     }
 }
 
-impl Relocation {
-    pub fn next(&self) -> Option<&Move> {
+impl MoveReplicas {
+    /// The move that is under way or next.
+    pub fn upcoming(&self) -> Option<&Move> {
         self.moves.get(self.done)
     }
 

@@ -5,14 +5,15 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::format_1;
 use crate::{
-    BrokerSnapshot, ClusterSnapshot, Command, Diagnosis, Draw, EnergyQuery, Forecast, JournalEntry,
-    NodeSnapshot, PlaceVerdict, SavingsQuery, SkewVerdict, Snapshot, Target, TierPage, TierVerdict,
-    TrackQuery, Verdict, cluster_key,
+    BrokerSnapshot, ClusterSnapshot, Command, Diagnosis, EnergyQuery, Forecast, JournalEntry,
+    NodeSnapshot, PlaceVerdict, PowerDraw, SavingsQuery, SkewVerdict, Snapshot, Target, TierPage,
+    TierVerdict, TrackQuery, Verdict, cluster_key,
 };
 
-/// The format of messages, bucket values and sled stores.
-pub const FORMAT: u32 = 1;
+/// The format of what the services store, and send each other. The JVM plugins have [`plugin::FORMAT`].
+pub const FORMAT: u32 = 2;
 
 /// The key of what concerns all targets.
 pub const ALL: &str = "all";
@@ -59,7 +60,7 @@ impl Lane {
 }
 
 /// A type with a subject of its own.
-pub trait Message: Serialize + DeserializeOwned + Send + 'static {
+pub trait Message: Clone + Serialize + DeserializeOwned + Send + Sync + 'static {
     const LANE: Lane;
     const KIND: &'static str;
 
@@ -137,7 +138,7 @@ messages! {
     TierVerdict: Latest, "tiers", |it| it.target.key();
     TierPage: Latest, "replicas", |it| Self::key_of(&it.target, it.number);
     PlaceVerdict: Latest, "place", |it| it.target.key();
-    Draw: Latest, "draw", |it| it.account.clone();
+    PowerDraw: Latest, "draw", |it| it.account.clone();
     JournalEntry: Journal, "entry", |it| key_or_all(it.target.as_ref());
     EnergyQuery: Request, "energy", |_| ALL.into();
     TrackQuery: Request, "track", |it| it.target.key();
@@ -159,28 +160,60 @@ pub enum Error {
     Encode(rmp_serde::encode::Error),
     #[error("cannot decode: {0}")]
     Decode(rmp_serde::decode::Error),
-    #[error("it has format {0}, and this release reads up to {FORMAT}; upgrade Tidegate")]
-    Newer(u32),
+    #[error("it has format {found}, and this release reads up to {known}; upgrade Tidegate")]
+    Newer { found: u32, known: u32 },
 }
 
 pub fn encode<T: Serialize>(body: &T, trace: Option<String>) -> Result<Vec<u8>, Error> {
-    // Named fields, because the positional form swaps values silently when fields are reordered.
-    rmp_serde::to_vec_named(&Envelope { format: FORMAT, trace, body }).map_err(Error::Encode)
+    encode_as(FORMAT, body, trace)
 }
 
+/// Reads this format or an earlier one.
 pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<Envelope<T>, Error> {
+    match decode_up_to(FORMAT, bytes) {
+        Ok(envelope) if envelope.format == FORMAT => Ok(envelope),
+        _ if format_of(bytes) == Some(1) => {
+            decode_up_to(FORMAT, &format_1::upgrade(bytes).map_err(Error::Decode)?)
+        }
+        other => other,
+    }
+}
+
+/// The envelopes of the JVM plugins. A plugin runs until its job is next deployed, so their format
+/// does not change with that of the stores.
+pub mod plugin {
+    use super::{DeserializeOwned, Envelope, Error, Serialize, decode_up_to, encode_as};
+
+    pub const FORMAT: u32 = 1;
+
+    pub fn encode<T: Serialize>(body: &T, trace: Option<String>) -> Result<Vec<u8>, Error> {
+        encode_as(FORMAT, body, trace)
+    }
+
+    pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<Envelope<T>, Error> {
+        decode_up_to(FORMAT, bytes)
+    }
+}
+
+fn encode_as<T: Serialize>(format: u32, body: &T, trace: Option<String>) -> Result<Vec<u8>, Error> {
+    // Named fields, because the positional form swaps values silently when fields are reordered.
+    rmp_serde::to_vec_named(&Envelope { format, trace, body }).map_err(Error::Encode)
+}
+
+fn decode_up_to<T: DeserializeOwned>(known: u32, bytes: &[u8]) -> Result<Envelope<T>, Error> {
+    let decoded = rmp_serde::from_slice::<Envelope<T>>(bytes);
+    match decoded.as_ref().map_or_else(|_| format_of(bytes), |it| Some(it.format)) {
+        Some(found) if found > known => Err(Error::Newer { found, known }),
+        _ => decoded.map_err(Error::Decode),
+    }
+}
+
+fn format_of(bytes: &[u8]) -> Option<u32> {
     #[derive(Deserialize)]
     struct Version {
         format: u32,
     }
-    match rmp_serde::from_slice::<Envelope<T>>(bytes) {
-        Ok(envelope) if envelope.format > FORMAT => Err(Error::Newer(envelope.format)),
-        Ok(envelope) => Ok(envelope),
-        Err(error) => Err(match rmp_serde::from_slice(bytes) {
-            Ok(Version { format }) if format > FORMAT => Error::Newer(format),
-            _ => Error::Decode(error),
-        }),
-    }
+    rmp_serde::from_slice(bytes).ok().map(|Version { format }| format)
 }
 
 #[cfg(test)]
@@ -200,6 +233,6 @@ mod tests {
     fn a_newer_format_is_named_even_when_its_body_is_strange() {
         let newer = Envelope { format: FORMAT + 1, trace: None, body: "strange" };
         let error = decode::<Seconds>(&rmp_serde::to_vec_named(&newer).unwrap()).unwrap_err();
-        assert!(matches!(error, Error::Newer(format) if format == FORMAT + 1));
+        assert!(matches!(error, Error::Newer { found, .. } if found == FORMAT + 1));
     }
 }

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use config::Nats;
 use integration_tests::stack::{JOB, Plan, Stack, docker, get};
 use integration_tests::{PATIENCE, nth_change};
 use proto_schemas::{Stage, Time};
 use serde_json::Value;
 use service_kit::bus::Bus;
-use service_kit::config::Nats;
 use testbed::eventually;
 
 const A_STEP: Plan = Plan {
@@ -36,7 +36,7 @@ async fn two_replicas_of_every_service_rescale_a_job_and_jaeger_has_the_decision
     };
     eventually(PATIENCE, grown).await?;
 
-    let trace_id = change.trace_id().context("no trace")?;
+    let trace_id = proto_schemas::trace_id(change.trace.as_deref()).context("no trace")?;
     let whole_trace = async || {
         let trace =
             get(&format!("{}/api/traces/{trace_id}", stack.jaeger_url)).await?["data"][0].take();
@@ -69,7 +69,7 @@ async fn two_replicas_of_every_service_rescale_a_job_and_jaeger_has_the_decision
             .find(|tag| tag["key"] == key)?["value"]
             .as_f64()
     };
-    assert_eq!(figure("slots.to"), Some(change.rescale.slots_to.into()));
+    assert_eq!(figure("slots.to"), Some(change.action.rescale().unwrap().slots_to.into()));
     assert!(
         ["arrival", "lag", "predicted.capacity", "observed.throughput"]
             .into_iter()
@@ -200,7 +200,7 @@ async fn the_kafka_profile_moves_a_hot_partition_to_the_ssd_as_one_trace() -> Re
     let (moved, change) = eventually(2 * PATIENCE, promoted).await?;
     stack.shell("demo-kafka", &format!("test -d {}/{}", moved.to, moved.partition)).await?;
     let traced = async || {
-        let id = change.trace_id().context("no trace")?;
+        let id = proto_schemas::trace_id(change.trace.as_deref()).context("no trace")?;
         let trace = get(&format!("{}/api/traces/{id}", stack.jaeger_url)).await?["data"][0].take();
         let steps: BTreeSet<_> =
             items(&trace["spans"]).filter_map(|it| it["operationName"].as_str()).collect();

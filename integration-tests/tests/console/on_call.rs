@@ -55,7 +55,9 @@ async fn a_rescale_appears_live_approving_it_applies_it_and_a_hostile_name_stays
     press_until(&browser, "Approve", "Approved ").await?;
     let done = nth_change(&tidegate, HOSTILE, Stage::Done, 0).await?;
     let instances = flink.parallelism(&job.id).await?[1];
-    assert!(instances > 2 && instances == u64::from(done.rescale.operators[1].to));
+    assert!(
+        instances > 2 && instances == u64::from(done.action.rescale().unwrap().operators[1].to)
+    );
     browser.shows(&[&format!("×{instances}"), "Done"]).await?;
 
     browser.press("Pause").await?;
@@ -66,11 +68,19 @@ async fn a_rescale_appears_live_approving_it_applies_it_and_a_hostile_name_stays
 
     let key = proto_schemas::Target::new(flink.url.trim_start_matches("http://"), HOSTILE).key();
     browser.evaluate(&format!("location.hash = '#/changes/{key}/{}'", done.id)).await?;
-    let [predicted, observed] =
-        [done.rationale().unwrap().prediction.restart, done.effect.unwrap().restart.unwrap()];
+    let [predicted, observed] = [
+        done.origin.rationale().unwrap().prediction.restart,
+        done.effect.unwrap().restart.unwrap(),
+    ];
     browser.shows(&[HOSTILE, &format!("Restart\t–\t{predicted}\t{observed}")]).await?;
     let link = browser.control("Open its trace").await?.attr("href").await?;
-    assert_eq!(link, Some(format!("http://127.0.0.1:1/trace/{}", done.trace_id().unwrap())));
+    assert_eq!(
+        link,
+        Some(format!(
+            "http://127.0.0.1:1/trace/{}",
+            proto_schemas::trace_id(done.trace.as_deref()).unwrap()
+        ))
+    );
 
     let views = [
         ("Decisions", &[HOSTILE, "Done"][..]),

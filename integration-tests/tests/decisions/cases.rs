@@ -2,6 +2,7 @@
 
 use proto_schemas::Routing::{Keyed, Spread};
 use proto_schemas::*;
+use wording::Wording;
 
 use crate::model::{ModelJob, Step, step};
 use crate::rig::Rig;
@@ -13,14 +14,14 @@ fn incomplete_counters_are_held_on_and_kept_out_of_all_learning() {
     let mut rig = Rig::new(ModelJob::simple(step("work", 10, 1000.0), Spread, 8000.0), "");
     rig.run(5 * MINUTE);
     let knowledge = |rig: &mut Rig| {
-        let learned = serde_json::to_value(&rig.job().learned).unwrap();
+        let learned = serde_json::to_value(&rig.job().services.learned).unwrap();
         ["operators", "samples", "restarts"].map(|field| learned.get(field).cloned().unwrap())
     };
     let before = knowledge(&mut rig);
     let gap = Gap::Incomplete { operator: "work".into() };
     rig.model().gap = Some(gap.clone());
     rig.run(3 * rig.period);
-    assert_eq!(rig.job().hold(), &Hold::NoMetrics { gap });
+    assert_eq!(rig.job().hold(), &NoChange::NoMetrics { gap });
     assert_eq!(knowledge(&mut rig), before);
 
     rig.model().gap = None;
@@ -141,7 +142,7 @@ fn an_outside_bottleneck_is_named_and_the_useless_step_undone() {
         );
         assert!(matches!(
             rig.job().hold(),
-            Hold::Limited { limit: Limit::OutsideBottleneck { .. } }
+            NoChange::Limited { limit: Limit::OutsideBottleneck { .. } }
         ));
     }
 }
@@ -180,12 +181,12 @@ fn of_two_jobs_that_need_the_last_four_slots_one_gets_them_and_the_other_is_told
     rig.run_until(Stage::Applying);
     assert_eq!(
         rig.jobs[1].waiting(),
-        &Wait::NoSlots { needed: 4, offered: 0, reserved_by: vec!["job-0".into()] }
+        &Blocked::NoSlots { needed: 4, offered: 0, reserved_by: vec!["job-0".into()] }
     );
     rig.run(2 * MINUTE);
     assert_eq!([rig.jobs[0].model.slots(), rig.jobs[1].model.slots()], [5, 1]);
     assert!(
-        matches!(rig.jobs[1].waiting(), Wait::NoSlots { offered: 0, .. })
+        matches!(rig.jobs[1].waiting(), Blocked::NoSlots { offered: 0, .. })
             && rig.jobs[1].writes.is_empty()
     );
 }
@@ -201,7 +202,7 @@ fn a_job_scaled_from_4_to_40_and_redeployed_at_4_is_back_at_40_in_one_step() {
     assert_eq!(rig.model().rescales, [[1, 40]]);
     rig.run(60 * MINUTE);
     assert_eq!(rig.model().rescales.len(), 1);
-    assert!(rig.job().desk.record.standing_back_until.is_none());
+    assert!(rig.job().record().standing_back_until.is_none());
 }
 
 #[test]
@@ -211,7 +212,7 @@ fn with_128_key_groups_a_raw_need_of_100_goes_to_128_and_blames_no_hot_key() {
         rig.run(10);
         match (start, rig.job().cause()) {
             (64, Cause::ShortOfCapacity { .. }) | (100, Cause::UnevenKeyGroups { .. }) => {}
-            (_, cause) => panic!("at {start}: {cause}"),
+            (_, cause) => panic!("at {start}: {}", cause.text()),
         }
         rig.run(60 * MINUTE);
         assert_eq!(rig.model().rescales, [[1, 128]]);
@@ -226,7 +227,7 @@ fn a_key_with_half_the_records_is_named_and_the_job_stops_growing() {
     assert!(
         matches!(rig.job().cause(), Cause::HotKey { instance: 0, share, .. } if (share.0 - 0.5).abs() < 0.01)
     );
-    assert!(matches!(rig.job().hold(), Hold::Limited { limit: Limit::HotKey { .. } }));
+    assert!(matches!(rig.job().hold(), NoChange::Limited { limit: Limit::HotKey { .. } }));
     assert!(rig.job().diagnosis.as_ref().unwrap().triggers.contains(&Planner::Partitioner));
     assert!(
         rig.model().rescales.len() <= 1 && rig.model().slots() <= 6,

@@ -2,7 +2,7 @@
 
 use proto_schemas::Routing::Spread;
 use proto_schemas::*;
-use reconfig_controller::Write;
+use reconfig_controller::RescaleWrite as Write;
 
 use crate::model::{ModelJob, Step, step};
 use crate::rig::Rig;
@@ -16,7 +16,7 @@ fn overloaded(settings: &str) -> Rig {
 }
 
 /// What a change waits for after two minutes in which nothing was written.
-fn blocked(mut rig: Rig) -> Wait {
+fn blocked(mut rig: Rig) -> Blocked {
     rig.run(120);
     assert_eq!(rig.job().writes, []);
     rig.job().waiting().clone()
@@ -51,7 +51,7 @@ fn advise_mode_writes_nothing_and_takes_no_approval() {
     let mut rig = overloaded("mode = 'advise'");
     let id = rig.run_until(Stage::Proposed).id;
     assert!(!rig.order(Order::Approve { id }).accepted);
-    assert_eq!(blocked(rig), Wait::AdviseMode);
+    assert_eq!(blocked(rig), Blocked::AdviseMode);
 }
 
 #[test]
@@ -63,7 +63,7 @@ fn a_proposal_keeps_its_id_until_it_is_approved() {
         rig.model().arrival = arrival;
         rig.run(30);
     }
-    assert_eq!((rig.job().waiting().clone(), rig.job().writes.len()), (Wait::Approval, 0));
+    assert_eq!((rig.job().waiting().clone(), rig.job().writes.len()), (Blocked::Approval, 0));
     assert!(rig.order(Order::Approve { id }).accepted);
     rig.run(60);
     assert_eq!(rig.model().rescales, [[1, 4]]);
@@ -82,13 +82,13 @@ fn a_proposal_that_is_no_longer_wanted_cannot_be_approved() {
 
 #[test]
 fn every_obstacle_limits_a_job_to_advice() {
-    use Obstacle::*;
-    for obstacle in
+    use JobBlocker::*;
+    for blocker in
         [DefaultScheduler, ReactiveMode, CheckpointsOff, NoCheckpointYet, OtherAutoscaler, Namesake]
     {
         let mut rig = overloaded("");
-        rig.model().obstacles = vec![obstacle.clone()];
-        assert_eq!(blocked(rig), Wait::Obstacle { obstacle });
+        rig.model().blockers = vec![blocker.clone()];
+        assert_eq!(blocked(rig), Blocked::Job { blocker });
     }
 }
 
@@ -96,7 +96,7 @@ fn every_obstacle_limits_a_job_to_advice() {
 fn the_engine_is_asked_for_its_checkpoint_whatever_the_snapshot_said() {
     let mut rig = overloaded("");
     rig.model().has_checkpoint = false;
-    assert_eq!(blocked(rig), Wait::Obstacle { obstacle: Obstacle::NoCheckpointYet });
+    assert_eq!(blocked(rig), Blocked::Job { blocker: JobBlocker::NoCheckpointYet });
 }
 
 #[test]
@@ -110,7 +110,7 @@ fn an_approved_change_holds_on_a_savepoint_a_crash_loop_a_failover_and_stale_met
         (rig.job().silent, rig.model().gap) = (gap == Gap::Stale, Some(gap.clone()));
         rig.run(60);
         assert!(rig.order(Order::Approve { id }).accepted);
-        assert_eq!(blocked(rig), Wait::Unsettled { gap });
+        assert_eq!(blocked(rig), Blocked::Unsettled { gap });
     }
 }
 
@@ -118,7 +118,7 @@ fn an_approved_change_holds_on_a_savepoint_a_crash_loop_a_failover_and_stale_met
 fn a_freeze_window_holds_a_change_until_it_ends() {
     let mut rig = overloaded("freeze = [{ days = ['mon'], from = '00:00', to = '00:05' }]");
     rig.run(299);
-    assert_eq!((rig.job().waiting().clone(), rig.job().writes.len()), (Wait::Frozen, 0));
+    assert_eq!((rig.job().waiting().clone(), rig.job().writes.len()), (Blocked::Frozen, 0));
     rig.run(20);
     assert_eq!(rig.model().rescales.len(), 1);
 }
@@ -131,7 +131,7 @@ fn the_restart_budget_is_never_overridden_even_to_undo_a_change() {
     assert_eq!(rig.model().rescales.len(), 1);
     assert!(matches!(
         rig.job().first_in(Stage::Failed).reason,
-        Some(Reason::CannotUndo { blocked: Wait::RestartBudget { .. }, .. })
+        Some(Reason::CannotUndo { blocked: Blocked::RestartBudget { .. }, .. })
     ));
 }
 
@@ -141,7 +141,7 @@ fn a_pause_stops_new_changes_and_expires() {
     rig.order(Order::Pause { span: Some(Seconds(200.0)) });
     rig.run(199);
     assert!(
-        matches!(rig.job().waiting(), Wait::Paused { until: Some(_) })
+        matches!(rig.job().waiting(), Blocked::Paused { until: Some(_) })
             && rig.job().writes.is_empty()
     );
     rig.run(20);
@@ -149,7 +149,7 @@ fn a_pause_stops_new_changes_and_expires() {
 
     let mut rig = overloaded("");
     rig.pause_of_all = Some(Pause { until: None });
-    assert_eq!(blocked(rig), Wait::Paused { until: None });
+    assert_eq!(blocked(rig), Blocked::Paused { until: None });
 }
 
 #[test]
@@ -160,10 +160,10 @@ fn a_command_that_comes_twice_or_late_is_turned_down() {
     rig.run(1);
     rig.order(Order::Pause { span: None });
     let after_the_pause = rig.now + Seconds(1.0);
-    assert!(!rig.job().desk.obey(Order::Resume, first).accepted);
+    assert!(!rig.job().services.reconciler.obey(Order::Resume, first).accepted);
     rig.run(120);
-    assert!(!rig.job().desk.obey(Order::Resume, after_the_pause).accepted);
-    assert_eq!(blocked(rig), Wait::Paused { until: None });
+    assert!(!rig.job().services.reconciler.obey(Order::Resume, after_the_pause).accepted);
+    assert_eq!(blocked(rig), Blocked::Paused { until: None });
 }
 
 #[test]
@@ -184,7 +184,7 @@ fn a_revert_undoes_a_change_and_pauses_its_job_until_it_is_resumed() {
     rig.run(600);
     assert_eq!(
         (rig.model().slots(), rig.job().waiting().clone()),
-        (2, Wait::Paused { until: None })
+        (2, Blocked::Paused { until: None })
     );
     assert!(!rig.order(Order::Revert { id }).accepted);
     rig.order(Order::Resume);
@@ -206,10 +206,10 @@ fn after_a_change_by_hand_it_stands_back_and_says_so() {
     );
     rig.run(590);
     assert!(
-        matches!(rig.job().waiting(), Wait::StandingBack { .. }) && rig.job().writes.is_empty()
+        matches!(rig.job().waiting(), Blocked::StandingBack { .. }) && rig.job().writes.is_empty()
     );
     rig.run(20);
-    assert_eq!(rig.job().waiting(), &Wait::Approval);
+    assert_eq!(rig.job().waiting(), &Blocked::Approval);
 }
 
 #[test]
@@ -285,7 +285,7 @@ fn a_change_after_which_the_job_keeps_failing_is_undone_and_not_tried_again_at_o
         Some(Reason::Crashing { failures: 2 })
     );
     assert_eq!(rig.model().slots(), 2);
-    assert!(matches!(rig.job().waiting(), Wait::Setback { .. }));
+    assert!(matches!(rig.job().waiting(), Blocked::Backoff { .. }));
 }
 
 #[test]
@@ -309,7 +309,7 @@ fn changes_in_flight_are_capped_for_each_cluster() {
     let mut most = 0;
     for _ in 0..120 {
         rig.run(1);
-        most = most.max(rig.jobs.iter().filter(|job| job.desk.record.attempt.is_some()).count());
+        most = most.max(rig.jobs.iter().filter(|job| job.record().attempt.is_some()).count());
     }
     assert_eq!(most, 2);
     assert!(rig.jobs.iter().all(|job| job.model.rescales.len() == 1));
@@ -344,7 +344,7 @@ fn a_change_is_finished_exactly_once_whenever_the_controller_restarts() {
 fn a_superseded_request_that_arrives_late_is_repaired() {
     let mut rig = overloaded("");
     let change = rig.run_until(Stage::Applying);
-    let late = Vec::from_iter(change.rescale.operators.iter().map(|it| it.to));
+    let late = Vec::from_iter(change.action.rescale().unwrap().operators.iter().map(|it| it.to));
     rig.restart_services("second");
     rig.run(120);
     rig.model().arrival = 20_000.0;
@@ -355,13 +355,13 @@ fn a_superseded_request_that_arrives_late_is_repaired() {
     rig.run(30);
     assert_eq!(rig.model().requested, intended);
     assert!(rig.job().changes().iter().any(|change| change.origin == Origin::Repair));
-    assert!(rig.job().desk.record.standing_back_until.is_none());
+    assert!(rig.job().record().standing_back_until.is_none());
 }
 
 #[test]
 fn a_rejected_change_is_not_proposed_again_until_the_rejection_lapses_or_the_job_is_resumed() {
     let reject = |rig: &mut Rig| {
-        let id = rig.job().desk.record.open.as_ref().expect("a proposal").id.clone();
+        let id = rig.job().record().open.as_ref().expect("a proposal").id.clone();
         assert!(rig.order(Order::Reject { id }).accepted);
         rig.run(240);
         assert_eq!(rig.job().changes().last().unwrap().reason, Some(Reason::Declined));
@@ -373,7 +373,7 @@ fn a_rejected_change_is_not_proposed_again_until_the_rejection_lapses_or_the_job
     reject(&mut rig);
     assert!(rig.order(Order::Resume).accepted);
     rig.run(20);
-    assert_eq!(rig.job().waiting(), &Wait::Approval);
+    assert_eq!(rig.job().waiting(), &Blocked::Approval);
     assert_eq!(rig.job().writes, []);
 }
 
@@ -385,7 +385,7 @@ fn rejecting_a_saving_holds_up_no_rescue_and_an_applied_change_cannot_be_rejecte
     assert!(saving.is_saving() && rig.order(Order::Reject { id: saving.id }).accepted);
     rig.model().arrival = 20_000.0;
     rig.run(120);
-    let id = rig.job().desk.record.open.as_ref().expect("a proposal").id.clone();
+    let id = rig.job().record().open.as_ref().expect("a proposal").id.clone();
     assert!(rig.order(Order::Approve { id: id.clone() }).accepted);
     rig.run_until(Stage::Verifying);
     assert!(!rig.order(Order::Reject { id }).accepted);

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use proto_schemas::*;
+use wording::Wording;
 
 use crate::rig::policy;
 
@@ -91,8 +92,8 @@ fn the_ds2_policy_gives_all_52_published_answers() {
                 Advice::Propose(proposal) => {
                     proposal.rescale.operators.iter().map(|resize| resize.to).collect()
                 }
-                Advice::Hold(Hold::RightSize) => diagnosis.job.parallelism(),
-                Advice::Hold(hold) => panic!("{hold}"),
+                Advice::NoChange(NoChange::RightSize) => diagnosis.job.parallelism(),
+                Advice::NoChange(hold) => panic!("{}", hold.text()),
             };
         assert_eq!(
             chosen[1..],

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use config::Energy;
 use energy_accountant::{Powers, Report, Resolution, book, of_disks, of_nodes};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proto_schemas::*;
-use service_kit::config::Energy;
 
 fn settings() -> Energy {
     toml::from_str("[hosts.'*']\ncurve = [100, 120, 140, 160, 180, 200, 220, 240, 260, 280, 300]")

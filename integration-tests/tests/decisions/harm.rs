@@ -2,7 +2,7 @@
 
 use proto_schemas::Routing::{Forward, Rescale, Spread};
 use proto_schemas::*;
-use reconfig_controller::Write;
+use reconfig_controller::RescaleWrite as Write;
 
 use crate::model::{ModelJob, Step, step};
 use crate::rig::Rig;
@@ -23,7 +23,7 @@ fn no_bound_frees_a_source_that_may_not_be_parallel_or_what_a_forward_edge_ties_
         pinned: "source".into(),
         pin: Pin::NonParallelSource,
     };
-    assert_eq!(rig.job().hold(), &Hold::Limited { limit });
+    assert_eq!(rig.job().hold(), &NoChange::Limited { limit });
 }
 
 #[test]
@@ -101,13 +101,13 @@ fn failures_from_before_a_size_was_requested_are_not_blamed_on_it() {
 
 #[test]
 fn a_revert_that_would_harm_the_job_is_refused_without_a_recipe() {
-    for (obstacle, has_recipe) in
-        [(Obstacle::OtherAutoscaler, true), (Obstacle::CannotReplay, false)]
+    for (blocker, has_recipe) in
+        [(JobBlocker::OtherAutoscaler, true), (JobBlocker::CannotReplay, false)]
     {
         let mut rig = overloaded(step("work", 2, 1000.0), "");
         rig.run(120);
         let id = rig.job().first_in(Stage::Done).id.clone();
-        rig.model().obstacles = vec![obstacle];
+        rig.model().blockers = vec![blocker];
         rig.run(10);
         let reply = rig.order(Order::Revert { id });
         assert_eq!((reply.accepted, reply.message.contains("by hand")), (false, has_recipe));
@@ -130,7 +130,7 @@ fn a_vertex_whose_output_changes_with_its_size_is_put_back_until_the_user_says_o
     let undone = rig.job().first_in(Stage::RolledBack).reason.clone();
     assert!(matches!(undone, Some(Reason::OutputChanged { .. })), "{undone:?}");
     assert_eq!(rig.model().rescales.len(), 2);
-    assert_eq!(rig.job().waiting(), &Wait::HarmedByRescale { operator: "dedup".into() });
+    assert_eq!(rig.job().waiting(), &Blocked::HarmedByRescale { operator: "dedup".into() });
     rig.order(Order::Resume);
     rig.run(60);
     assert_eq!(rig.model().rescales.len(), 3);
@@ -142,11 +142,11 @@ fn a_second_resize_by_someone_else_is_taken_for_another_autoscaler() {
         Rig::new(ModelJob::simple(step("work", 6, 1000.0), Spread, 5000.0), "stand_back = '5min'");
     for size in [7, 3] {
         rig.run(120);
-        assert_eq!(rig.job().desk.record.other_autoscaler, None);
+        assert_eq!(rig.job().record().other_autoscaler, None);
         rig.model().requested = vec![1, size];
     }
     rig.run(3600);
-    assert!(matches!(rig.job().waiting(), Wait::OtherAutoscaler { .. }));
+    assert!(matches!(rig.job().waiting(), Blocked::OtherAutoscaler { .. }));
     assert_eq!(rig.job().writes, []);
 }
 

@@ -1,6 +1,7 @@
 //! The partitioner with the scaler and the controller, on a model job.
 
 use proto_schemas::*;
+use wording::Wording;
 
 use crate::model::{ModelJob, Step, step};
 use crate::rig::Rig;
@@ -25,7 +26,11 @@ fn routers(rig: &mut Rig) -> &mut ModelRouters {
 
 fn applied(rig: &mut Rig) -> Vec<Option<Purpose>> {
     let changes = rig.job().changes();
-    changes.into_iter().filter(|it| it.stage == Stage::Applying).map(Change::purpose).collect()
+    changes
+        .into_iter()
+        .filter(|it| it.stage == Stage::Applying)
+        .map(|it| it.origin.purpose())
+        .collect()
 }
 
 #[test]
@@ -39,7 +44,7 @@ fn a_hot_key_is_spread_without_a_restart_and_hashed_again_when_it_has_cooled() {
     rig.run(120);
     assert_eq!(routers(&mut rig).routings[1].method, KeyMethod::Hash);
     assert_eq!(applied(&mut rig), [Some(Purpose::Spread), Some(Purpose::SkewEnded)]);
-    assert!(rig.job().writes.is_empty() && rig.job().desk.record.restarts.is_empty());
+    assert!(rig.job().writes.is_empty() && rig.job().record().restarts.is_empty());
 }
 
 #[test]
@@ -77,7 +82,7 @@ fn a_job_without_dkg_is_told_what_it_would_gain() {
     rig.run(60);
     let advice = &rig.job().skew[0];
     assert_eq!((&advice.response, advice.skew.instance), (&Response::CannotSplit, 0));
-    assert!(advice.to_string().contains("8.5 times as much"), "{advice}");
+    assert!(advice.text().contains("8.5 times as much"), "{}", advice.text());
 }
 
 #[test]
@@ -89,7 +94,7 @@ fn with_silent_routers_or_spreading_off_the_scaler_takes_the_key_as_unsplittable
     {
         rig.run(300);
         assert_eq!(rig.job().skew[0].response, response);
-        assert!(matches!(rig.job().hold(), Hold::Limited { limit: Limit::HotKey { .. } }));
+        assert!(matches!(rig.job().hold(), NoChange::Limited { limit: Limit::HotKey { .. } }));
         assert_eq!(applied(rig), []);
     }
 }
@@ -99,14 +104,17 @@ fn nothing_spreads_in_advise_mode_in_a_freeze_or_in_a_pause() {
     let mut paused = splittable("");
     paused.pause_of_all = Some(Pause { until: None });
     let rigs = [
-        (splittable("mode = 'advise'"), Wait::AdviseMode),
-        (splittable("freeze = [{ from = '00:00', to = '12:00' }]"), Wait::Frozen),
-        (paused, Wait::Paused { until: None }),
+        (splittable("mode = 'advise'"), Blocked::AdviseMode),
+        (splittable("freeze = [{ from = '00:00', to = '12:00' }]"), Blocked::Frozen),
+        (paused, Blocked::Paused { until: None }),
     ];
     for (mut rig, wait) in rigs {
         rig.run(900);
         assert_eq!(rig.job().waiting(), &wait);
-        assert_eq!(rig.job().desk.record.open.as_ref().unwrap().purpose(), Some(Purpose::Spread));
+        assert_eq!(
+            rig.job().record().open.as_ref().unwrap().origin.purpose(),
+            Some(Purpose::Spread)
+        );
         assert_eq!(routers(&mut rig).routings[0].version, 0);
         assert!(rig.job().journal.len() <= 3, "the advice is not repeated");
     }
@@ -115,7 +123,7 @@ fn nothing_spreads_in_advise_mode_in_a_freeze_or_in_a_pause() {
 #[test]
 fn a_job_that_cannot_be_restarted_can_still_be_rerouted() {
     let mut rig = splittable("");
-    rig.model().obstacles = vec![Obstacle::DefaultScheduler, Obstacle::CheckpointsOff];
+    rig.model().blockers = vec![JobBlocker::DefaultScheduler, JobBlocker::CheckpointsOff];
     rig.run(60);
     assert_eq!(applied(&mut rig), [Some(Purpose::Spread)]);
 }
@@ -124,7 +132,7 @@ fn a_job_that_cannot_be_restarted_can_still_be_rerouted() {
 fn a_routing_is_approved_and_reverted_like_any_change() {
     let mut rig = splittable("mode = 'approve'");
     rig.run(30);
-    let id = rig.job().desk.record.open.clone().unwrap().id;
+    let id = rig.job().record().open.clone().unwrap().id;
     rig.model().steps[1].hot_share = 0.45;
     rig.run(30);
     assert!(rig.order(Order::Approve { id: id.clone() }).accepted);
@@ -144,7 +152,7 @@ fn a_routing_that_buys_nothing_is_undone_and_tried_less_and_less_often() {
     let undone = rig.job().first_in(Stage::RolledBack);
     assert!(matches!(undone.reason, Some(Reason::BoughtNothing { .. })));
     assert_eq!(applied(&mut rig).len(), 4);
-    assert_eq!(rig.job().desk.record.setback, None, "rescales are not held up");
+    assert_eq!(rig.job().record().backoff, None, "rescales are not held up");
 }
 
 #[test]
@@ -166,7 +174,7 @@ fn services_that_restart_in_the_middle_of_a_routing_finish_it_once() {
     rig.restart_services("second");
     rig.run(120);
     assert_eq!(applied(&mut rig), [Some(Purpose::Spread)]);
-    assert!(rig.job().first_in(Stage::Done).reroute.is_some());
+    assert!(rig.job().first_in(Stage::Done).action.reroute().is_some());
 }
 
 #[test]
@@ -192,8 +200,8 @@ fn a_baseline_is_applied_as_configured_whatever_the_load() {
 fn a_routing_that_no_partitioner_stands_behind_does_not_block_a_rescale() {
     let mut rig = skewed(Routing::Split, 2, 10_000.0, "mode = 'approve'");
     rig.run(60);
-    assert!(rig.job().desk.record.open.as_ref().unwrap().reroute.is_some());
+    assert!(rig.job().record().open.as_ref().unwrap().action.reroute().is_some());
     rig.job().partitioner_is_down = true;
     rig.run(30);
-    assert!(rig.job().desk.record.open.as_ref().unwrap().rationale().is_some());
+    assert!(rig.job().record().open.as_ref().unwrap().origin.rationale().is_some());
 }

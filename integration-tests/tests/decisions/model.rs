@@ -89,7 +89,7 @@ pub struct ModelJob {
     /// The amplitude of the error in accumulated busy time, in seconds.
     pub jitter: f64,
     pub gap: Option<Gap>,
-    pub obstacles: Vec<Obstacle>,
+    pub blockers: Vec<JobBlocker>,
     pub requested: Vec<u32>,
     pub run_id: String,
     pub flink_1: bool,
@@ -126,7 +126,7 @@ impl ModelJob {
             restart_seconds: 5,
             jitter: 0.05,
             gap: None,
-            obstacles: Vec::new(),
+            blockers: Vec::new(),
             run_id: "first".into(),
             flink_1: false,
             has_checkpoint: true,
@@ -263,7 +263,7 @@ impl ModelJob {
             },
             operators: self.steps.iter().map(operator).collect(),
             edges: self.steps.iter().enumerate().filter_map(edge).collect(),
-            obstacles: self.obstacles.clone(),
+            blockers: self.blockers.clone(),
             checkpoint: self.deployment().checkpoint,
             rescales_on_checkpoint: !self.flink_1,
             ..Job::default()

@@ -1,9 +1,9 @@
 //! The placers of Storm's executors.
 
+use config::{Energy, Storm};
 use placer::{Problem, Site, erdm, place};
 use proptest::prelude::*;
 use proto_schemas::*;
-use service_kit::config::{Energy, Storm};
 use simulator::placement::{Cluster, SHAPES, compare, generate};
 
 use crate::energy::cluster;

@@ -27,7 +27,7 @@ fn a_burst_that_drains_within_the_objective_needs_no_restart() {
     let mut rig = steady("");
     rig.model().arrival = 7000.0;
     rig.run(30);
-    assert!(matches!(rig.job().hold(), Hold::MayBeABurst { .. }));
+    assert!(matches!(rig.job().hold(), NoChange::MayBeABurst { .. }));
     rig.model().arrival = 3200.0;
     rig.run(600);
     assert!(
@@ -108,7 +108,7 @@ fn bounds_and_exclusions_hold_and_are_named() {
     assert_eq!(rig.model().steps[1].parallelism, 3);
     assert_eq!(
         rig.job().hold(),
-        &Hold::Limited { limit: Limit::Bound { operator: "parse".into(), most: 3 } }
+        &NoChange::Limited { limit: Limit::Bound { operator: "parse".into(), most: 3 } }
     );
 
     let mut rig = pipeline("operators = { sink = { exclude = true } }");
@@ -126,7 +126,7 @@ fn a_job_outside_its_bounds_is_brought_within_them() {
 fn settings_for_an_operator_that_does_not_exist_stop_all_changes() {
     let mut rig = pipeline("operators = { snik = { exclude = true } }");
     rig.run(300);
-    assert_eq!(rig.job().hold(), &Hold::UnknownOperator { name: "snik".into() });
+    assert_eq!(rig.job().hold(), &NoChange::UnknownOperator { name: "snik".into() });
 }
 
 #[test]
@@ -148,7 +148,10 @@ fn a_slow_restart_is_learned_kept_across_restarts_of_tidegate_and_makes_savings_
         let began = rig.now;
         rig.model().arrival = 3200.0;
         let change = rig.run_until(Stage::Applying);
-        assert_eq!(change.rationale().unwrap().prediction.restart, Seconds(restart_seconds.into()));
+        assert_eq!(
+            change.origin.rationale().unwrap().prediction.restart,
+            Seconds(restart_seconds.into())
+        );
         (change.since - began).0
     };
     assert!(wait_after_a_dip(40) > 4.0 * wait_after_a_dip(2));
@@ -164,7 +167,7 @@ fn a_ramp_is_climbed_in_fewer_strides_than_by_reacting() {
         }
         assert!(rig.model().peak_lag < 60.0 && rig.model().slots() <= 24);
         let foreseen =
-            rig.job().changes().iter().filter_map(|it| it.rationale()).any(|it| {
+            rig.job().changes().iter().filter_map(|it| it.origin.rationale()).any(|it| {
                 it.evidence.expected.is_some_and(|it| it.forecaster == Forecaster::Slope)
             });
         (rig.model().rescales.len(), foreseen)
@@ -181,7 +184,7 @@ fn spare_slots_are_kept_while_the_load_climbs_towards_them() {
         rig.model().arrival += 10.0;
         rig.run(1);
     }
-    assert_eq!((rig.job().hold().clone(), rig.model().slots()), (Hold::LoadIsRising, 4));
+    assert_eq!((rig.job().hold().clone(), rig.model().slots()), (NoChange::LoadIsRising, 4));
 }
 
 #[test]
@@ -217,7 +220,7 @@ fn a_job_takes_the_slots_that_there_are_when_they_are_too_few() {
     rig.run(180);
     assert_eq!(rig.model().slots(), 4);
     assert!(matches!(
-        rig.job().first_in(Stage::Applying).rationale().unwrap().limit,
+        rig.job().first_in(Stage::Applying).origin.rationale().unwrap().limit,
         Some(Limit::Slots { offered: 4, .. })
     ));
 }

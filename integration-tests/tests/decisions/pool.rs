@@ -1,8 +1,8 @@
 //! Which nodes of a pool start, and which are released.
 
+use config::{Energy, Pool};
 use placer::{Demand, Spare, shift};
 use proto_schemas::*;
-use service_kit::config::{Energy, Pool};
 
 use crate::energy::cluster;
 use crate::rig::over_the_bus;
@@ -34,7 +34,7 @@ fn after(
 }
 
 fn shifted(advice: PlaceAdvice) -> (bool, Vec<String>) {
-    let PlaceAdvice::Shift(shift) = advice else { panic!("{advice:?}") };
+    let PlaceAdvice::ScaleNodes(shift) = advice else { panic!("{advice:?}") };
     (shift.release, shift.nodes)
 }
 
@@ -52,11 +52,11 @@ fn when_parallelism_falls_from_16_to_4_it_is_packed_onto_one_node_unless_a_sprea
         let (pool, none, spare) = (pool(min_nodes), Demand::default(), &mut Spare::default());
         assert_eq!(
             after(600, &pool, cluster(4, 16, 0.8), &none, spare, 0),
-            PlaceAdvice::Hold(Stay::AllNeeded)
+            PlaceAdvice::NoChange(NoChange::AllNeeded)
         );
         assert_eq!(
             after(290, &pool, scattered(), &none, spare, 610),
-            PlaceAdvice::Hold(Stay::SpareTooBriefly { left: Seconds(10.0) })
+            PlaceAdvice::NoChange(NoChange::SpareTooBriefly { left: Seconds(10.0) })
         );
         let (release, nodes) = shifted(after(0, &pool, scattered(), &none, spare, 910));
         assert_eq!((release, nodes.len()), (true, released));
@@ -80,7 +80,7 @@ fn only_the_pools_nodes_are_released_and_those_of_a_job_that_refused_are_passed_
     let refused = Demand { refused: Some("orders".into()), ..Demand::default() };
     assert_eq!(
         after(300, &pool(1), scattered(), &refused, &mut Spare::default(), 0),
-        PlaceAdvice::Hold(Stay::AllNeeded)
+        PlaceAdvice::NoChange(NoChange::AllNeeded)
     );
 }
 
@@ -91,5 +91,5 @@ fn as_many_nodes_start_as_a_waiting_scale_up_needs() {
         after(0, &pool(1), cluster(nodes, 3, 0.9), &demand, &mut Spare::default(), 0)
     };
     assert_eq!(shifted(needs(6, 1)), (false, vec!["tm-1".into(), "tm-2".into()]));
-    assert_eq!(needs(20, 4), PlaceAdvice::Hold(Stay::PoolExhausted { short_by: 7 }));
+    assert_eq!(needs(20, 4), PlaceAdvice::NoChange(NoChange::PoolExhausted { short_by: 7 }));
 }

@@ -5,6 +5,7 @@ use proptest::option;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use proto_schemas::*;
+use wording::Wording;
 
 use crate::model::{ModelJob, Step, step};
 use crate::rig::{Rig, over_the_bus, policy};
@@ -87,6 +88,19 @@ fn wild_instances(count: usize) -> impl Strategy<Value = Instances> {
         })
 }
 
+/// Any that the bus would carry.
+fn wild_outlook() -> impl Strategy<Value = Outlook> {
+    let finite = || wild().prop_filter("the bus refuses it", |it| it.is_finite());
+    let rates = || vec(finite().prop_map(RecordsPerSec), 0..12);
+    (finite(), finite(), rates(), rates()).prop_map(|(trust, step, likely, margin)| Outlook {
+        forecaster: Forecaster::Markov,
+        trust: Ratio(trust),
+        step: Seconds(step),
+        likely,
+        margin,
+    })
+}
+
 /// Any graph, sound or not, and a series of windows for it.
 fn wild_run() -> impl Strategy<Value = (Job, Vec<(f64, Vec<Instances>)>)> {
     let operator = (
@@ -144,19 +158,24 @@ proptest! {
             least + room,
         );
         let mut rig = Rig::new(ModelJob::new(steps.clone(), 0.0), &settings);
-        for load in loads {
+        // The last is more than the job can do at its first size.
+        for load in loads.into_iter().chain([1e6]) {
             rig.model().arrival = load;
             rig.run(300);
         }
+        // A job that starts at or above all of its bounds may have nothing to propose.
+        let can_grow = steps.iter().all(|step| step.parallelism < (least + room).min(own_most));
+        let must_shrink = steps[1].parallelism > own_most && steps.iter().all(|it| it.input.is_none_or(|it| it.1 != Routing::Forward));
+        prop_assert!(!rig.job().changes().is_empty() || !(can_grow || must_shrink), "nothing was proposed");
         for change in rig.job().changes() {
-            let sizes = &change.rescale.operators;
-            for resize in change.rescale.changed() {
+            let sizes = &change.action.rescale().unwrap().operators;
+            for resize in change.action.rescale().unwrap().changed() {
                 let most = if resize.name == "b" { own_most } else { least + room };
-                prop_assert!((least..=most).contains(&resize.to), "{change}");
+                prop_assert!((least..=most).contains(&resize.to), "{}", change.text());
             }
             for (index, step) in steps.iter().enumerate() {
                 if let Some((upstream, Routing::Forward, _)) = step.input {
-                    prop_assert_eq!(sizes[index].to, sizes[upstream].to, "{}", change);
+                    prop_assert_eq!(sizes[index].to, sizes[upstream].to, "{}", change.text());
                 }
             }
         }
@@ -187,9 +206,10 @@ proptest! {
     #![proptest_config(seeded(600))]
 
     #[test]
-    fn no_input_yields_nan_or_a_panic((job, windows) in wild_run(), ds2 in any::<bool>()) {
+    fn no_input_yields_nan_or_a_panic((job, windows) in wild_run(), outlooks in vec(option::of(wild_outlook()), 2), ds2 in any::<bool>()) {
         let policy = policy(if ds2 { "scaler = 'ds2'" } else { "lag_objective = '2s'" });
         let (mut history, mut learned) = (discriminator::History::default(), scaler::Learned::default());
+        let mut allocator = receiver_allocator::Sources::default();
         for (number, (length, operators)) in windows.into_iter().enumerate() {
             let snapshot = Snapshot {
                 target: Target::new("model", "wild"),
@@ -199,7 +219,10 @@ proptest! {
                 metrics: Metrics::Measured(Window { length: Seconds(length), nodes: vec!["a".into(), "b".into()], operators }),
             };
             let diagnosis = over_the_bus(&history.diagnose(&policy, snapshot).unwrap());
-            let verdict = over_the_bus(&scaler::answer(&policy, &diagnosis, None, &mut learned));
+            over_the_bus(&allocator.forecast(&policy, &diagnosis));
+            let source = |it: &Operator| SourceForecast { id: it.id.clone(), now: RecordsPerSec(100.0), channels: None, trend: outlooks[0].clone(), season: outlooks[1].clone() };
+            let forecast = Forecast { target: diagnosis.target.clone(), at: diagnosis.at, sources: job.operators.iter().map(source).collect() };
+            let verdict = over_the_bus(&scaler::answer(&policy, &diagnosis, Some(&forecast), &mut learned));
             if let Some(Verdict { advice: Advice::Propose(proposal), .. }) = verdict {
                 let allowed = |(resize, operator): (&Resize, &Operator)| (1..=operator.max_parallelism).contains(&resize.to);
                 prop_assert!(proposal.rescale.operators.iter().zip(&job.operators).all(allowed));

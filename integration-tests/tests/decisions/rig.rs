@@ -1,16 +1,14 @@
 //! The real discriminator, planners and controller in a closed loop around model jobs, on a virtual clock.
 
 use anyhow::Result;
-use discriminator::History;
-use partitioner::Watches;
+use config::Policy;
 use proto_schemas::*;
-use receiver_allocator::Sources;
 use reconfig_controller::slots::{self, Claim};
-use reconfig_controller::{Desk, World, Write, WriteError, advance};
-use scaler::Learned;
+use reconfig_controller::{Driver, Reconciler, RescaleWrite as Write, World, WriteError};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use service_kit::config::Policy;
+use simulator::closed_loop::ClosedLoop;
+use wording::Wording;
 
 use crate::model::ModelJob;
 
@@ -31,9 +29,7 @@ pub struct Rig {
 
 pub struct Managed {
     pub model: ModelJob,
-    pub policy: Policy,
-    pub learned: Learned,
-    pub desk: Desk,
+    pub services: ClosedLoop,
     pub journal: Vec<JournalEntry>,
     pub writes: Vec<Write>,
     pub diagnosis: Option<Diagnosis>,
@@ -45,9 +41,6 @@ pub struct Managed {
     pub partitioner_is_down: bool,
     pub refuses_writes: bool,
     target: Target,
-    history: History,
-    watches: Watches,
-    sources: Sources,
 }
 
 /// Every message goes through the real encoding, which refuses NaN and infinity.
@@ -80,25 +73,21 @@ impl Rig {
 
     pub fn add(&mut self, model: ModelJob, settings: &str) {
         let target = Target::new("model", format!("job-{}", self.jobs.len()));
-        let record = Record { target: Some(target.clone()), ..Record::default() };
+        let mut services = ClosedLoop::new(target.clone(), policy(settings), self.now);
+        services.bus.encodes = true;
         self.jobs.push(Managed {
             model,
-            policy: policy(settings),
-            learned: Learned::default(),
-            desk: Desk::new(record, policy(settings), "first", self.now),
+            services,
             journal: Vec::new(),
             writes: Vec::new(),
             diagnosis: None,
             advice: None,
             forecast: None,
-            sources: Sources::default(),
             skew: Vec::new(),
-            watches: Watches::default(),
             silent: false,
             partitioner_is_down: false,
             refuses_writes: false,
             target,
-            history: History::default(),
         });
     }
 
@@ -124,7 +113,7 @@ impl Rig {
             }
             let polls = (self.now.millis() / 1000) % i64::from(self.period) == 0;
             for index in 0..self.jobs.len() {
-                self.jobs[index].desk.now = self.now;
+                self.jobs[index].services.reconciler.state.now = self.now;
                 if polls {
                     self.poll(index);
                 }
@@ -137,7 +126,7 @@ impl Rig {
     pub fn run_until(&mut self, stage: Stage) -> Change {
         for _ in 0..3600 {
             if let Some(change) =
-                self.job().desk.record.open.clone().filter(|change| change.stage == stage)
+                self.job().record().open.clone().filter(|change| change.stage == stage)
             {
                 return change;
             }
@@ -160,66 +149,60 @@ impl Rig {
             job: facts,
             metrics,
         };
-        let diagnosis = over_the_bus(&job.history.diagnose(&job.policy, snapshot).unwrap());
-        job.desk.diagnosed(diagnosis.clone());
-        if let Some(verdict) =
-            scaler::answer(&job.policy, &diagnosis, job.forecast.as_ref(), &mut job.learned)
-        {
-            job.advice = Some(verdict.advice.clone());
-            job.desk.advised(over_the_bus(&verdict));
-        }
-        if let Some(forecast) = job.sources.forecast(&job.policy, &diagnosis) {
-            job.forecast = Some(over_the_bus(&forecast));
-        }
-        let surveys =
+        let bus = &mut job.services.bus;
+        bus.routers =
             job.model.steps.iter().map(|step| (step.name.into(), step.reports())).collect();
-        if !job.partitioner_is_down
-            && let Some(verdict) =
-                partitioner::answer(&job.policy, &diagnosis, &surveys, &mut job.watches)
-        {
-            job.skew = verdict.operators.clone();
-            job.desk.advised_on_skew(over_the_bus(&verdict));
-        }
-        job.diagnosis = Some(diagnosis);
+        bus.down = Vec::from_iter(job.partitioner_is_down.then_some("partitioner"));
+        job.services.observe(snapshot).unwrap();
+        let bus = &job.services.bus;
+        (job.diagnosis, job.forecast) = (bus.last().cloned(), bus.last().cloned());
+        job.advice = bus.last::<Verdict>().map(|it| it.advice.clone());
+        job.skew = bus.last::<SkewVerdict>().map(|it| it.operators.clone()).unwrap_or_default();
     }
 
     fn control(&mut self, index: usize) {
-        let placeholder = Desk::new(Record::default(), Policy::default(), "", self.now);
-        let mut desk = std::mem::replace(&mut self.jobs[index].desk, placeholder);
-        futures::executor::block_on(advance(&mut desk, &mut Seat { rig: self, index })).unwrap();
-        self.jobs[index].desk = desk;
+        let placeholder = Reconciler::new(Record::default(), Policy::default(), "", self.now);
+        let mut reconciler =
+            std::mem::replace(&mut self.jobs[index].services.reconciler, placeholder);
+        futures::executor::block_on(reconciler.reconcile(&mut Seat { rig: self, index })).unwrap();
+        self.jobs[index].services.reconciler = reconciler;
     }
 
     pub fn order(&mut self, order: Order) -> Reply {
         let now = self.now;
-        self.job().desk.obey(order, now)
+        self.job().services.reconciler.obey(order, now)
     }
 
     /// Every service of the first job starts again from what it had stored.
     pub fn restart_services(&mut self, writer: &str) {
-        let (now, job) = (self.now, &mut self.jobs[0]);
-        job.history = over_the_bus(&job.history);
-        job.sources = over_the_bus(&job.sources);
-        job.watches = over_the_bus(&job.watches);
-        job.learned = over_the_bus(&job.learned);
-        job.desk = Desk::new(over_the_bus(&job.desk.record), job.policy.clone(), writer, now);
+        let it = &mut self.jobs[0].services;
+        it.history = over_the_bus(&it.history);
+        it.sources = over_the_bus(&it.sources);
+        it.watches = over_the_bus(&it.watches);
+        it.learned = over_the_bus(&it.learned);
+        let record = over_the_bus(&it.reconciler.state.record);
+        it.reconciler = Reconciler::new(record, it.config.defaults.clone(), writer, self.now);
     }
 }
 
 impl Managed {
+    pub fn record(&self) -> &Record {
+        &self.services.reconciler.state.record
+    }
+
     pub fn cause(&self) -> &Cause {
         &self.diagnosis.as_ref().unwrap().cause
     }
 
-    pub fn hold(&self) -> &Hold {
+    pub fn hold(&self) -> &NoChange {
         match self.advice.as_ref().unwrap() {
-            Advice::Hold(hold) => hold,
-            Advice::Propose(proposal) => panic!("it proposes {}", proposal.rescale),
+            Advice::NoChange(hold) => hold,
+            Advice::Propose(proposal) => panic!("it proposes {}", proposal.rescale.text()),
         }
     }
 
-    pub fn waiting(&self) -> &Wait {
-        self.desk.record.waiting.as_ref().unwrap()
+    pub fn waiting(&self) -> &Blocked {
+        self.record().waiting.as_ref().unwrap()
     }
 
     pub fn changes(&self) -> Vec<&Change> {
@@ -274,13 +257,13 @@ impl World for Seat<'_> {
         Ok(self.rig.pause_of_all)
     }
 
-    async fn admit(&mut self, claim: Claim) -> Result<Result<(), Wait>> {
+    async fn claim(&mut self, claim: Claim) -> Result<Option<Blocked>> {
         let (name, rig) = (self.job().target.name.clone(), &mut *self.rig);
         let offered = rig.usage().on_offer(rig.max_slots);
         let reserved =
             slots::check_room(&rig.reservations, &name, claim, rig.most_in_flight, rig.now)
                 .and_then(|()| slots::reserve(&rig.reservations, &name, claim, offered, rig.now));
-        Ok(reserved.map(|all| rig.reservations = all))
+        Ok(reserved.map(|all| rig.reservations = all).err())
     }
 
     async fn release(&mut self) -> Result<()> {
@@ -289,30 +272,44 @@ impl World for Seat<'_> {
         Ok(())
     }
 
-    async fn read(&mut self, run_id: &str) -> Result<Option<Deployment>, String> {
+    async fn deployment(&mut self, run_id: &str) -> Result<Option<Deployment>> {
         Ok(Some(self.job().model.deployment()).filter(|it| it.run_id == run_id))
     }
+}
 
-    async fn survey(&mut self, _: &str, edge: &str) -> Result<Vec<RouterReport>> {
+impl Driver<RerouteJob> for Seat<'_> {
+    async fn observe(&mut self, it: &RerouteJob, _: Stage) -> Result<Vec<RouterReport>> {
+        let edge = &it.reroute.edge;
         Ok(self.job().model.steps.iter().find(|step| step.name == edge).unwrap().reports())
     }
 
-    async fn send_routing(&mut self, _: &str, edge: &str, routing: &KeyRouting) -> Result<()> {
+    async fn write(&mut self, it: &RerouteJob, routing: &KeyRouting) -> Result<(), WriteError> {
+        let edge = &it.reroute.edge;
         let steps = &mut self.journalled_job().model.steps;
         steps.iter_mut().find(|step| step.name == edge).unwrap().routers.offer(routing);
         Ok(())
     }
+}
 
-    async fn write(&mut self, _: &str, write: &Write) -> Result<Result<(), WriteError>> {
+impl Driver<Rescale> for Seat<'_> {
+    async fn observe(&mut self, it: &Rescale, _: Stage) -> Result<Option<Deployment>> {
+        self.deployment(&it.run_id).await
+    }
+
+    async fn write(&mut self, _: &Rescale, write: &Write) -> Result<(), WriteError> {
         let job = self.journalled_job();
         job.writes.push(write.clone());
         match write {
-            _ if job.refuses_writes => return Ok(Err(WriteError::Refused("403".into()))),
+            _ if job.refuses_writes => return Err(WriteError::Refused("403".into())),
             Write::Resize(sizes) => {
                 job.model.requested = job.model.steps.iter().map(|step| sizes[step.name]).collect()
             }
             Write::Checkpoint => job.model.checkpoint_due = true,
         }
-        Ok(Ok(()))
+        Ok(())
     }
 }
+
+impl Driver<MoveReplicas> for Seat<'_> {}
+impl Driver<PlaceExecutors> for Seat<'_> {}
+impl Driver<ScaleNodes> for Seat<'_> {}

@@ -2,6 +2,7 @@
 
 use proto_schemas::Routing::Spread;
 use proto_schemas::*;
+use wording::Wording;
 
 use crate::model::{ModelJob, Step, step};
 use crate::rig::Rig;
@@ -32,7 +33,7 @@ fn a_source_never_gets_more_readers_than_it_has_partitions() {
     let mut rig = idle_looking_readers(20_000.0, "");
     rig.run(3600);
     assert_eq!(rig.model().sizes()[0], 16);
-    assert!(matches!(rig.job().hold(), Hold::Limited { limit: Limit::Bound { most: 16, .. } }));
+    assert!(matches!(rig.job().hold(), NoChange::Limited { limit: Limit::Bound { most: 16, .. } }));
 }
 
 #[test]
@@ -75,10 +76,14 @@ fn with_a_season_that_it_has_stored_the_job_is_ready_for_a_rise_and_skips_a_shor
         rig.run(60);
         holds.extend((minute == 3 * 1440 + 730).then(|| rig.job().hold().clone()));
     }
-    assert!(matches!(holds[..], [Hold::LoadWillReturn { .. }]), "{holds:?}");
+    assert!(matches!(holds[..], [NoChange::LoadWillReturn { .. }]), "{holds:?}");
     let first = rig.job().first_in(Stage::Applying).clone();
-    let evidence = &first.rationale().unwrap().evidence;
-    assert_eq!(first.rationale().unwrap().motive, Motive::Forecast);
+    let evidence = &first.origin.rationale().unwrap().evidence;
+    assert_eq!(first.origin.rationale().unwrap().motive, Motive::Forecast);
     assert_eq!(evidence.expected.map(|it| it.forecaster), Some(Forecaster::Daily));
-    assert!(first.rescale.slots_to >= 13 && evidence.lag < Some(Seconds(1.0)), "{first}");
+    assert!(
+        first.action.rescale().unwrap().slots_to >= 13 && evidence.lag < Some(Seconds(1.0)),
+        "{}",
+        first.text()
+    );
 }

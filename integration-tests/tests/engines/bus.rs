@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use config::{self, Override};
 use proto_schemas::*;
 use service_kit::bus::{Bucket, Bus};
-use service_kit::config::{self, Override};
 use service_kit::local_nats::LocalNats;
 use service_kit::{CancellationToken, Membership, Memory, Replica, Share};
 use tempfile::TempDir;
@@ -127,12 +127,13 @@ async fn replicas_divide_targets_and_hand_over_what_they_learned() -> Result<()>
         Ok(())
     };
     eventually(PATIENCE, divided).await?;
-    let mut shares = [Share::of::<Draw>(&first).await?, Share::of::<Draw>(&second).await?];
+    let mut shares =
+        [Share::of::<PowerDraw>(&first).await?, Share::of::<PowerDraw>(&second).await?];
     let draw_all = async || {
         for key in &keys {
             let (from, to, watts) = (Time::now(), Time::now(), Watts(1.0));
             let (account, basis, jobs) = (key.clone(), Default::default(), Default::default());
-            bus.publish(&Draw { account, from, to, watts, basis, jobs }).await?;
+            bus.publish(&PowerDraw { account, from, to, watts, basis, jobs }).await?;
         }
         anyhow::Ok(())
     };

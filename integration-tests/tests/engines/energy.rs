@@ -36,7 +36,11 @@ async fn until_booked(bus: &Bus, times: &mut Vec<Time>) -> Result<()> {
         bus.publish(&snapshot).await?;
         bus.publish(&snapshot).await?;
         tokio::time::sleep(PERIOD.duration()).await;
-        if bus.latest::<Draw>(&cluster_key("prod")).await?.is_some_and(|it| it.to == snapshot.at) {
+        if bus
+            .latest::<PowerDraw>(&cluster_key("prod"))
+            .await?
+            .is_some_and(|it| it.to == snapshot.at)
+        {
             times.push(snapshot.at);
             return Ok(());
         }
@@ -163,7 +167,7 @@ async fn a_host_with_a_working_exporter_is_measured_and_its_jobs_shares_are_not(
     for _ in 0..2 {
         until_booked(&bus, &mut Vec::new()).await?;
     }
-    let draw = bus.latest::<Draw>(&cluster_key("prod")).await?.context("it has gone")?;
+    let draw = bus.latest::<PowerDraw>(&cluster_key("prod")).await?.context("it has gone")?;
     assert_eq!((draw.watts, draw.basis), (Watts(170.0), Basis::Measured));
     assert_eq!(tidegate.json(&["energy"]).await?["rows"][0]["basis"], "modelled");
     Ok(())

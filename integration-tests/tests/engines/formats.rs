@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use proto_schemas::{Event, Record, Reservations, Stage, Target, cluster_key, wire};
+use proto_schemas::{Event, Reservations, Stage, Target, cluster_key, wire};
 use serde::Deserialize;
 use service_kit::Store;
 use service_kit::bus::{Bucket, Bus};
@@ -75,12 +75,12 @@ async fn format_1_opens_whole() -> Result<()> {
 }
 
 #[test]
-fn format_1_of_a_brokers_heat_and_of_a_move_in_flight_opens_whole() -> Result<()> {
-    fn opens_whole<T: serde::Serialize + serde::de::DeserializeOwned>(name: &str) -> Result<()> {
-        let stored = std::fs::read(format!("fixtures/format-1-{name}.msgpack"))?;
-        ensure!(wire::encode(&wire::decode::<T>(&stored)?.body, None)? == stored, "{name}");
-        Ok(())
-    }
-    opens_whole::<tier_manager::Learned>("tier-manager")?;
-    opens_whole::<Record>("broker-record")
+fn format_1_of_a_brokers_heat_opens_whole() -> Result<()> {
+    let stored = std::fs::read("fixtures/format-1-tier-manager.msgpack")?;
+    let learned = wire::decode::<tier_manager::Learned>(&stored)?.body;
+    ensure!(
+        rmp_serde::to_vec_named(&wire::Envelope { format: 1, trace: None, body: learned })?
+            == stored
+    );
+    Ok(())
 }

@@ -8,6 +8,7 @@ use proto_schemas::{Cause, Reason, Stage};
 use testbed::{Flink, Setup, Submitted, Tidegate, Workload};
 use tokio::io::AsyncWriteExt;
 use tokio::time::sleep;
+use wording::Wording;
 
 use crate::{BRISK, diagnosed, in_auto_mode, nth_change, runs_at, says};
 
@@ -106,9 +107,9 @@ async fn a_rescale_that_turns_out_to_alter_the_results_is_undone_and_not_tried_a
         ("no-replay", overloaded("no-replay").submit(&flink).await?),
     ];
     let crashed = nth_change(&tidegate, "reinterpreted", Stage::RolledBack, 0).await?;
-    assert!(matches!(crashed.reason, Some(Reason::Crashing { .. })), "{crashed}");
+    assert!(matches!(crashed.reason, Some(Reason::Crashing { .. })), "{}", crashed.text());
     let cloned = nth_change(&tidegate, "no-replay", Stage::RolledBack, 0).await?;
-    assert!(matches!(cloned.reason, Some(Reason::SourceCloned { .. })), "{cloned}");
+    assert!(matches!(cloned.reason, Some(Reason::SourceCloned { .. })), "{}", cloned.text());
     // Longer than the wait after any other change that went wrong.
     sleep(Duration::from_secs(75)).await;
     for (name, job) in jobs {
@@ -131,7 +132,7 @@ async fn a_job_whose_side_input_has_finished_is_scaled() -> Result<()> {
         workload.with("name", "union").with("union", true).submit(&flink).await?;
         for name in ["bounded-side", "union"] {
             let done = nth_change(&tidegate, name, Stage::Done, 0).await?;
-            assert!(done.rescale.slots_to >= 3, "{done}");
+            assert!(done.action.rescale().unwrap().slots_to >= 3, "{}", done.text());
         }
         flink.stop().await?;
     }
@@ -144,7 +145,7 @@ async fn a_capped_lookup_is_named_as_the_limit_and_its_useless_steps_are_undone(
         in_auto_mode(2, "[defaults]\nlag_objective = '6s'\nverify_for = '15s'").await?;
     let job = overloaded("capped-lookup").submit(&flink).await?;
     let undone = nth_change(&tidegate, "capped-lookup", Stage::RolledBack, 0).await?;
-    assert!(matches!(undone.reason, Some(Reason::BoughtNothing { .. })), "{undone}");
+    assert!(matches!(undone.reason, Some(Reason::BoughtNothing { .. })), "{}", undone.text());
     let is_named = |cause: &Cause| matches!(cause, Cause::OutsideBottleneck { ceiling, .. } if (85.0..115.0).contains(&ceiling.0));
     diagnosed(&tidegate, "capped-lookup", |it| is_named(&it.cause)).await?;
     sleep(Duration::from_secs(70)).await;

@@ -137,7 +137,7 @@ async fn nothing_spreads_in_advise_mode_and_a_routing_outlasts_tidegate() -> Res
     let before = until_routers(&tidegate, &job, spreads).await?;
     let changes = tidegate.changes("orders").await?;
     let applied = changes.iter().find(|it| it.stage == Stage::Applying).context("no entry")?;
-    assert_eq!(applied.purpose(), Some(Purpose::Spread));
+    assert_eq!(applied.origin.purpose(), Some(Purpose::Spread));
     let seen = format!("{explained}{changes:?}{before:?}{}", tidegate.log());
     assert!(!seen.contains("hot-ann"), "the key has left the job");
 

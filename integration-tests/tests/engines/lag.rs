@@ -5,6 +5,7 @@ use anyhow::Result;
 use proto_schemas::Cause;
 use proto_schemas::{Diagnosis, LagEvidence, Load, Seconds, Time};
 use testbed::{Flink, Kafka, Setup, Submitted, Tidegate, Workload};
+use wording::Wording;
 
 use crate::{BRISK, diagnosed, says};
 
@@ -114,7 +115,7 @@ async fn the_queue_behind_a_vertex_with_several_outputs_is_lag() -> Result<()> {
             assert!(
                 matches!(diagnosis.cause, Cause::ShortOfCapacity { .. }),
                 "{name}: {}",
-                diagnosis.cause
+                diagnosis.cause.text()
             );
             let done = job.logged("results")?.len() as f64 * in_source_records;
             let rate = 200.0 * in_source_records;

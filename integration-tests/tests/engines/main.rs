@@ -3,6 +3,7 @@ mod bus;
 mod causes;
 #[cfg(feature = "full")]
 mod checkpoints;
+mod clusters;
 mod energy;
 mod errors;
 mod failed_writes;

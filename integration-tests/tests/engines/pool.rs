@@ -2,8 +2,10 @@
 
 use anyhow::{Context, Result, ensure};
 use integration_tests::{PATIENCE, has_docker_and_root, nth_change};
-use proto_schemas::{Change, Obstacle, Stage, Wait, Watts};
+use proto_schemas::Action;
+use proto_schemas::{Blocked, Change, JobBlocker, Stage, Watts};
 use testbed::{Flink, Setup, Tidegate, Workload, docker, eventually};
+use wording::Wording;
 
 use crate::{BRISK, exact_restarts, says};
 
@@ -63,9 +65,10 @@ async fn task_managers_stop_as_load_falls_and_start_before_it_is_scaled_up_again
         .filter(|it| it.stage == Stage::Done)
         .collect();
     for change in &shifts {
-        let (release, power) = (change.shift.as_ref().unwrap().release, change.power.unwrap());
-        assert_eq!(power.predicted.unwrap() < Watts::ZERO, release, "{change}");
-        assert!(power.observed.is_some(), "{change}");
+        let Action::ScaleNodes(scale) = &change.action else { panic!("{change:?}") };
+        let (release, power) = (scale.release, change.power.unwrap());
+        assert_eq!(power.predicted.unwrap() < Watts::ZERO, release, "{}", change.text());
+        assert!(power.observed.is_some(), "{}", change.text());
     }
     let energy = tidegate.json(&["energy", "--by", "node"]).await?;
     let [used, saved] = ["used", "saved_against_peak"].map(|it| &energy["clusters"][0][it]);
@@ -107,8 +110,10 @@ async fn a_release_follows_a_checkpoint_and_passes_over_a_job_that_may_not_resta
 
     let tidegate = Tidegate::up(&format!("{settings}[jobs.guarded]\nmode = 'advise'"), &[]).await?;
     let began = nth_change(&tidegate, "@nodes", Stage::Applying, 0).await?.since;
-    let shift =
-        nth_change(&tidegate, "@nodes", Stage::Done, 0).await?.shift.context("it is no shift")?;
+    let Action::ScaleNodes(shift) = nth_change(&tidegate, "@nodes", Stage::Done, 0).await?.action
+    else {
+        panic!("it scales no nodes")
+    };
     assert_eq!((&shift.nodes[..], &shift.jobs[..]), (&nodes[..1], &["willing".to_owned()][..]));
     assert_eq!(running(&nodes)?, [false, true]);
     let history = flink.get(&checkpoints(&willing)).await?;
@@ -130,7 +135,7 @@ async fn a_release_follows_a_checkpoint_and_passes_over_a_job_that_may_not_resta
 #[tokio::test]
 async fn a_job_is_known_to_survive_a_release_only_where_flink_shows_its_whole_strategy()
 -> Result<()> {
-    use flink::RestartLimit::{Limited, Unknown, Unlimited};
+    use engine::RestartLimit::{Limited, Unknown, Unlimited};
     let (none, exponential) =
         ("restart-strategy.type: none", "restart-strategy.type: exponential-delay");
     let clusters: [(u8, &str, &[_]); 4] = [
@@ -163,19 +168,19 @@ async fn a_node_with_a_flink_1_20_job_is_released_only_on_its_owners_word() -> R
         .configured("restart-strategy.type: none");
     let job = job.submit(&flink).await?;
     let tidegate = Tidegate::up(BRISK, &["--flink", &flink.url]).await?;
-    let diagnosis = crate::diagnosed(&tidegate, "orders", |it| {
-        it.load.is_some() && it.job.obstacles.is_empty()
-    })
-    .await?;
+    let diagnosis =
+        crate::diagnosed(&tidegate, "orders", |it| it.load.is_some() && it.job.blockers.is_empty())
+            .await?;
     let client = flink::Client::new(&toml::from_str(&format!("flink = '{}'", flink.url))?)?;
     let limit = client.restart_limit(&job.id).await?;
     let objection = |lines: &str| {
         let policy = toml::from_str(&format!("mode = 'auto'\n{lines}")).unwrap();
-        let mut desk = reconfig_controller::Desk::new(Default::default(), policy, "", diagnosis.at);
-        desk.diagnosed(diagnosis.clone());
-        desk.objection(limit)
+        let mut reconciler =
+            reconfig_controller::Reconciler::new(Default::default(), policy, "", diagnosis.at);
+        reconciler.receive(diagnosis.clone());
+        reconfig_controller::blocks_release(&reconciler.state, limit)
     };
-    let unknown = Some(Wait::Obstacle { obstacle: Obstacle::UnknownRestartStrategy });
+    let unknown = Some(Blocked::Job { blocker: JobBlocker::UnknownRestartStrategy });
     assert_eq!(objection(""), unknown);
     assert_ne!(objection("restarts_without_limit = true"), unknown);
     flink.stop().await

@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use proto_schemas::{Reason, Stage};
 use testbed::{Flink, Setup, Tidegate, Workload, eventually};
+use wording::Wording;
 
 use crate::{BRISK, PATIENCE, exact_restarts, nth_change, says};
 
@@ -22,7 +23,7 @@ async fn a_step_that_an_outside_bottleneck_makes_useless_is_undone() -> Result<(
     let job = workload.with("checkpoint-seconds", 3).submit(&flink).await?;
 
     let undone = nth_change(&tidegate, "orders", Stage::RolledBack, 0).await?;
-    assert!(matches!(undone.reason, Some(Reason::BoughtNothing { .. })), "{undone}");
+    assert!(matches!(undone.reason, Some(Reason::BoughtNothing { .. })), "{}", undone.text());
     assert_eq!(flink.parallelism(&job.id).await?[1], 2);
     says(&tidegate, &["explain", "orders"], &["outside bottleneck", "tries again at"]).await?;
     assert!(exact_restarts(&job).await? >= 2);
@@ -96,7 +97,7 @@ async fn slots_that_never_come_are_no_longer_asked_for() -> Result<()> {
         .await?;
 
     let undone = nth_change(&tidegate, "orders", Stage::RolledBack, 0).await?;
-    assert!(matches!(undone.reason, Some(Reason::NotDelivered { .. })), "{undone}");
+    assert!(matches!(undone.reason, Some(Reason::NotDelivered { .. })), "{}", undone.text());
     let requirements = flink.get(&format!("jobs/{}/resource-requirements", job.id)).await?;
     assert!(
         requirements

@@ -89,7 +89,7 @@ async fn kafka_readers_are_aligned_with_the_partitions_and_expired_data_is_no_la
     job.ends = job.end_load()?;
     assert!(exact_restarts(&job).await? >= 1);
     let changes = tidegate.changes("orders").await?;
-    let mut readers = changes.iter().map(|change| change.rescale.operators[0].to);
+    let mut readers = changes.iter().map(|change| change.action.rescale().unwrap().operators[0].to);
     assert!(readers.all(|count| [1, 2, 3, 4, 8].contains(&count)), "{changes:#?}");
     flink.stop().await
 }

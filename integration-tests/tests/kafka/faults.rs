@@ -4,8 +4,9 @@ use anyhow::{Context, Result, ensure};
 use integration_tests::{PATIENCE, nth_change, says};
 use kafka::THROTTLE;
 use krafka::admin::{ConfigOp, ConfigResource};
-use proto_schemas::{Change, Event, Reason, Stage, Throttle, Wait};
+use proto_schemas::{Blocked, Change, Event, Reason, Stage, Throttle};
 use testbed::{Kafka, KafkaSetup, Tidegate, TierLoad, eventually};
+use wording::Wording;
 
 use super::{admin, on_ssd, settings, settles};
 
@@ -19,8 +20,7 @@ async fn set_throttle(kafka: &Kafka, on: ConfigResource, limit: u64) -> Result<(
 }
 
 async fn throttle(kafka: &Kafka, broker: i32) -> Result<Throttle> {
-    let settings =
-        service_kit::config::Kafka { brokers: kafka.address.clone(), ..Default::default() };
+    let settings = config::Kafka { brokers: kafka.address.clone(), ..Default::default() };
     Ok(kafka::Client::new(&settings)?.broker(broker, "orders").await?.throttle)
 }
 
@@ -108,10 +108,12 @@ async fn a_move_is_cancelled_by_revert_or_a_stall_and_none_begins_with_a_directo
     tidegate.start(&[]).await?;
     tidegate.run(&["resume", "broker-1"]).await?;
     let change = ended(&tidegate, Stage::RolledBack, 1).await?;
-    let first = &change.relocation.as_ref().context("it has no moves")?.moves[0];
+    let proto_schemas::Action::MoveReplicas(moves) = &change.action else { panic!("{change:?}") };
+    let first = &moves.moves[0];
     assert!(
         matches!(&change.reason, Some(Reason::Stalled { partition, .. }) if *partition == first.partition),
-        "{change}"
+        "{}",
+        change.text()
     );
     assert_eq!((on_ssd(&kafka)?, throttle(&kafka, 1).await?.own), (as_it_was, Some(20_000)));
 
@@ -134,7 +136,7 @@ async fn advise_mode_lets_a_copy_finish_and_removes_the_throttle_and_doctor_find
     tidegate.edit_settings(&settings(&kafka, "1GB", &SLOW.replace("auto", "advise")))?;
 
     let reason = ended(&tidegate, Stage::Done, 0).await?.reason;
-    assert_eq!(reason, Some(Reason::CutShort { by: Wait::AdviseMode }));
+    assert_eq!(reason, Some(Reason::CutShort { by: Blocked::AdviseMode }));
     assert_eq!(on_ssd(&kafka)?[0].len(), on_ssd_before + 1);
     assert_eq!(throttle(&kafka, 1).await?, Throttle::default());
 

@@ -6,11 +6,11 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use config::{Nats, Secret};
 use integration_tests::stack::get;
 use integration_tests::{PATIENCE, has_docker_and_root, says};
 use proto_schemas::Diagnosis;
 use service_kit::bus::Bus;
-use service_kit::config::{Nats, Secret};
 use service_kit::local_nats::LocalNats;
 use storm::Reading;
 use tempfile::NamedTempFile;

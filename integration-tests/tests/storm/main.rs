@@ -8,12 +8,14 @@ mod state;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use config::{Nats, Secret};
 use integration_tests::{PATIENCE, has_docker_and_root, nth_change, says};
+use proto_schemas::Action;
 use proto_schemas::{Basis, Rebalance, Stage, Worker};
 use service_kit::bus::Bus;
-use service_kit::config::{Nats, Secret};
 use storm::Reading;
 use testbed::{Storm, Tidegate, docker, eventually};
+use wording::Wording;
 
 const BRISK: &str = "window = '4s'\n[defaults]\nlag_objective = '12s'\nverify_for = '5s'\n";
 
@@ -88,14 +90,17 @@ async fn executors_end_where_the_plan_says_with_their_state_and_the_emptied_node
         Tidegate::up(&storm.settings(&format!("{BRISK}{pool}")), &["--mode", "auto"]).await?;
     let change =
         nth_change(&tidegate, "words", Stage::Done, 0).await.with_context(|| storm.logs())?;
-    let plan = change.rearrangement.context("it is no rearrangement")?;
+    let Action::PlaceExecutors(plan) = change.action else { panic!("{change:?}") };
     assert_eq!((steady(&storm, &bus).await?.1, plan.to.len()), (plan.to, 2));
     assert!(change.power.is_some_and(|it| it.predicted.is_some()
         && it.observed.is_some()
         && it.basis == Basis::Modelled));
 
-    let released =
-        nth_change(&tidegate, "@nodes", Stage::Done, 0).await?.shift.context("it is no shift")?;
+    let Action::ScaleNodes(released) =
+        nth_change(&tidegate, "@nodes", Stage::Done, 0).await?.action
+    else {
+        panic!("it scales no nodes")
+    };
     assert!(nth_change(&tidegate, "@nodes", Stage::Applying, 0).await?.since >= change.since);
     assert_eq!((released.nodes.len(), storm.hosts_with_workers().len()), (2, 2));
     assert!(released.nodes.iter().all(|node| !docker::is_running(node).unwrap()));
@@ -126,7 +131,7 @@ async fn a_topology_is_scaled_by_rebalance_and_a_plan_that_goes_bad_does_not_sto
     let settings = storm.settings(&format!("{BRISK}placer = 'off'"));
     let mut tidegate = Tidegate::up(&settings, &["--mode", "auto"]).await?;
     let change = nth_change(&tidegate, "sorter", Stage::Done, 0).await?;
-    assert!(change.rescale.after()["sort"] >= 3, "{change}");
+    assert!(change.action.rescale().unwrap().after()["sort"] >= 3, "{}", change.text());
     tidegate.stop().await?;
 
     let workers = steady(&storm, &bus).await?.1;

@@ -7,7 +7,7 @@ use axum::http::header::{self, HeaderName};
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use service_kit::config::Secret;
+use config::Secret;
 use subtle::ConstantTimeEq;
 use url::{Host, Url};
 

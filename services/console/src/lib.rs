@@ -28,7 +28,7 @@ use service_kit::Replica;
 pub const NAME: &str = fleet::CONSOLE;
 
 /// Fails on settings with which the webhook could never be called.
-pub fn check(config: &service_kit::config::Config) -> Result<()> {
+pub fn check(config: &config::Config) -> Result<()> {
     webhook::checked_url(config).map(drop)
 }
 

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use fleet::{Fleet, Health, JobView};
 use prometheus::{GaugeVec, Opts, Registry, TextEncoder};
-use proto_schemas::{Diagnosis, Record, Target, Wait};
+use proto_schemas::{Blocked, Diagnosis, Record, Target};
 
 #[derive(Default)]
 struct Gauges(Registry);
@@ -68,7 +68,7 @@ fn of_jobs(gauges: &Gauges, fleet: &Fleet) -> Result<()> {
     })?;
     let faults = jobs().flat_map(|job| {
         let causes = job.fresh().into_iter().flat_map(Diagnosis::causes);
-        causes.filter(|it| it.is_fault()).map(|it| (labelled(&job.target, it.label()), 1.0))
+        causes.filter(|it| it.is_fault()).map(|it| (labelled(&job.target, wording::label(it)), 1.0))
     });
     let help = "1 for each thing to mend that another size would not.";
     gauges.add(("job_fault", help), ["cluster", "target", "fault"], faults)?;
@@ -87,7 +87,9 @@ fn of_changes(gauges: &Gauges, fleet: &Fleet) -> Result<()> {
     add("paused", "1 while changes are paused.", &|it| {
         it.pause_at(fleet.at).or(fleet.pause_of_all).is_some()
     })?;
-    add("change_awaits_approval", "1 while one does.", &|it| it.waiting == Some(Wait::Approval))?;
+    add("change_awaits_approval", "1 while one does.", &|it| {
+        it.waiting == Some(Blocked::Approval)
+    })?;
     let staged = ["cluster", "target", "stage"];
     let open = fleet
         .targets()

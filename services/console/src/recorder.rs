@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use config::{Config, Mode};
+use planning::Incoming;
 use proto_schemas::{Diagnosis, Saving, SavingsQuery, Time, TrackQuery, Verdict, is_timely};
 use serde::{Deserialize, Serialize};
 use service_kit::bus::Delivery;
-use service_kit::config::{Config, Mode};
 use service_kit::{Memory, Replica, Share};
 
 use crate::saving::Follower;

@@ -27,7 +27,9 @@ impl Follower {
     pub fn advised(&mut self, verdict: &Verdict) {
         let proposal = match &verdict.advice {
             Advice::Propose(proposal) => proposal,
-            Advice::Hold(hold) => return self.advice = self.advice.filter(|_| hold.is_undecided()),
+            Advice::NoChange(hold) => {
+                return self.advice = self.advice.filter(|_| hold.is_undecided());
+            }
         };
         let (rescale, rationale) = (&proposal.rescale, &proposal.rationale);
         let cures = rescale.changed().any(|it| it.to > it.from) && rationale.limit.is_none();
@@ -144,7 +146,7 @@ pub mod tests {
     fn slots_are_saved_only_while_the_advice_stands() {
         let it = saving(1.0, |second, now| match second {
             100..200 => Some(propose(now, 4)),
-            _ => Some(Advice::Hold(Hold::RightSize)),
+            _ => Some(Advice::NoChange(NoChange::RightSize)),
         });
         assert_eq!((it.held, it.freed, it.late), (3000.0, 600.0, Seconds::ZERO));
     }

@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use config::Config;
 use fleet::Fleet;
 use service_kit::Replica;
 use service_kit::bus::Bus;
-use service_kit::config::Config;
 use tokio::sync::Mutex;
 
 const SHORTEST_USE: Duration = Duration::from_millis(500);

@@ -6,8 +6,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use config::{Config, Secret};
 use rand::distr::{Alphanumeric, SampleString};
-use service_kit::config::{Config, Secret};
 use url::form_urlencoded::byte_serialize;
 
 const SHORTEST: usize = 16;

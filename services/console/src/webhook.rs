@@ -5,13 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use config::{Config, Notice, Secret};
 use proto_schemas::{Event, JournalEntry, Seconds, Stage, Time};
 use reqwest::StatusCode;
 use reqwest::redirect::Policy;
 use serde_json::{Value, json};
 use service_kit::Replica;
-use service_kit::config::{Config, Notice, Secret};
 use service_kit::retry::Pauses;
+use wording::Wording;
 
 /// By then it is history, and must not hold up the news behind it.
 const GIVE_UP_AFTER: Seconds = Seconds(3600.0);
@@ -108,7 +109,7 @@ fn message(config: &Config, entry: &JournalEntry) -> Option<Value> {
         stage if stage.went_wrong() => Notice::Failure,
         _ => return None,
     };
-    let summary = format!("{target}: {change}");
+    let summary = format!("{target}: {}", change.text());
     let console = config.console.url.as_deref().map(|url| url.trim_end_matches('/'));
     let link = console.map(|url| format!("{url}/#/changes/{}/{}", target.key(), change.id));
     // Chat tools read `text`, and take what is in angle brackets for a link or a mention.
@@ -120,7 +121,7 @@ fn message(config: &Config, entry: &JournalEntry) -> Option<Value> {
             "summary": summary,
             "text": link.iter().fold(text, |text, link| format!("{text} {link}")),
             "link": link,
-            "entry": entry,
+            "entry": ::views::entry(entry),
         })
     })
 }

@@ -1,5 +1,6 @@
 //! Naming the cause, and through it the planner.
 
+use config::{DiscriminatorKind, Policy};
 use dataflow::key_groups::busiest_share;
 use dataflow::pressure::{
     drain_time, fewest_readers, is_behind, is_throttled, strain, utilisation,
@@ -8,7 +9,6 @@ use proto_schemas::{
     Cause, Diagnosis, Gap, Job, LagEvidence, Load, OperatorLoad, Planner, Ratio, RecordsPerSec,
     Seconds, Snapshot,
 };
-use service_kit::config::{DiscriminatorKind, Policy};
 
 use crate::faults;
 use crate::history::Observed;

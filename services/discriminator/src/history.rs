@@ -1,5 +1,6 @@
 //! What is remembered of a job between snapshots, and the load that follows from it.
 
+use config::Policy;
 use dataflow::pressure::strain;
 use dataflow::{Arrivals, Graph};
 use proto_schemas::{
@@ -7,7 +8,6 @@ use proto_schemas::{
     Seconds, Snapshot, Time, Window,
 };
 use serde::{Deserialize, Serialize};
-use service_kit::config::Policy;
 
 use crate::instances::{sums, true_rate};
 use crate::pins::SeenWider;

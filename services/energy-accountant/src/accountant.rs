@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 use proto_schemas::{
-    Draw, EnergyQuery, Metrics, NodeSnapshot, Seconds, Snapshot, Target, TierVerdict, Time,
+    EnergyQuery, Metrics, NodeSnapshot, PowerDraw, Seconds, Snapshot, Target, TierVerdict, Time,
     is_timely,
 };
 use service_kit::Replica;
@@ -40,7 +40,7 @@ impl Accountant {
         if let Some(snapshot) = news.decode::<Snapshot>().map(|it| it.body)
             && matches!(&snapshot.metrics, Metrics::Measured(it) if it.describes(&snapshot.job))
         {
-            let Target { cluster, name } = snapshot.target.clone();
+            let Target { cluster, name, .. } = snapshot.target.clone();
             self.jobs.entry(cluster).or_default().insert(name, snapshot);
         }
     }
@@ -82,7 +82,7 @@ impl Accountant {
             (proto_schemas::Watts(total.total().0), total.basis, powers.dynamic_by_job());
         self.replica
             .bus
-            .publish(&Draw { account: account.into(), from, to: at, watts, basis, jobs })
+            .publish(&PowerDraw { account: account.into(), from, to: at, watts, basis, jobs })
             .await
     }
 

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use config::Energy;
 use proto_schemas::{
     Basis, Bytes, Cores, Joules, LogDir, Metrics, Node, NodeSnapshot, Snapshot, Target, Tier,
     UNALLOCATED, Use, Watts, printable,
 };
-use service_kit::config::Energy;
 
 /// The use of one second. The nodes add up to the whole, and so do the jobs.
 #[derive(Clone, Debug, Default, PartialEq)]

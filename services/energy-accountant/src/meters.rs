@@ -5,9 +5,9 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use config::{Energy, Host};
 use prometheus_parse::{Sample, Scrape, Value};
 use proto_schemas::{NodeSnapshot, Seconds, Time, Watts};
-use service_kit::config::{Energy, Host};
 
 /// A counter could wrap twice in longer.
 const LONGEST_SPAN: Seconds = Seconds(120.0);

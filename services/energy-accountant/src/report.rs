@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use config::Energy;
 use proto_schemas::{
     Amounts, Basis, Breakdown, ClusterEnergy, EnergyQuery, EnergyReport, EnergyRow, EnergySpan,
     Joules, LedgerPage, Seconds, Time, Use, Watts,
 };
-use service_kit::config::Energy;
 
 const MOST_SPANS: u16 = 1000;
 

@@ -1,47 +1,36 @@
 //! Finds the jobs or brokers of each cluster, and publishes a snapshot of each as often as it needs.
+//! Each engine's crate knows how. This service decides which replica watches which cluster.
 
-mod apps;
-mod backlog;
-mod brokers;
-mod cadence;
-mod inspect;
-mod job_reader;
-mod nodes;
-mod poller;
 mod pollers;
-mod topologies;
 
-use anyhow::{Context, Result, ensure};
-pub use cadence::needed_period;
-pub use inspect::inspect;
+use anyhow::{Result, ensure};
+use config::Config;
+use engine::{Engines, Registry};
 use pollers::Pollers;
 use service_kit::Replica;
-use service_kit::config::Config;
 
 pub const NAME: &str = "metrics-collector";
 
 /// Fails on settings with which a cluster could never be read.
-pub fn check(config: &Config) -> Result<()> {
+pub fn check(engines: Engines, config: &Config) -> Result<()> {
     ensure!(
-        config.spark || config.names_a_cluster(),
+        Registry::connect(engines, config)?.iter().next().is_some(),
         "there is no cluster to watch. Name one with --flink URL, --kafka ADDR, --storm NAME, their variables or the file, or pass --spark"
     );
-    for (name, cluster) in &config.clusters {
-        flink::Client::new(cluster).with_context(|| format!("cluster {name}"))?;
-    }
-    for (name, cluster) in &config.kafka {
-        kafka::Client::new(cluster).with_context(|| format!("cluster {name}"))?;
-    }
     Ok(())
 }
 
-pub async fn run(mut replica: Replica) -> Result<()> {
-    let (mut pollers, shutdown) = (Pollers::new(&replica), replica.shutdown.clone());
+pub async fn run(mut replica: Replica, engines: Engines) -> Result<()> {
+    let (registry, mut pollers) = (Registry::new(engines), Pollers::new(&replica));
+    let (shutdown, mut membership) = (replica.shutdown.clone(), replica.membership.clone());
     loop {
-        pollers.follow(&replica.config()).await;
+        let members = membership.members();
+        registry.follow(&replica.config());
+        pollers.follow(&registry).await;
         tokio::select! {
             () = shutdown.cancelled() => return Ok(()),
             () = replica.reloaded() => {}
+            () = membership.differs_from(&members) => {}
             panic = pollers.panicked() => return Err(panic.into()),
         }
     }

@@ -1,88 +1,51 @@
-//! One task for each cluster in the settings. A reload disturbs only the clusters that it changes.
+//! One task for each cluster that this replica owns. A reload, or a replica that comes or goes,
+//! disturbs only the clusters that it changes.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::sync::Arc;
 
-use anyhow::Result;
+use engine::{Cluster, Registry, UNNAMED, Watcher, cadence};
 use proto_schemas::{ClusterSnapshot, cluster_key};
 use service_kit::Replica;
-use service_kit::config::{Cluster, Config, Kafka};
 use tokio::task::{AbortHandle, JoinError, JoinSet};
-
-use crate::apps::Apps;
-use crate::backlog::Logs;
-use crate::brokers::Brokers;
-use crate::cadence;
-use crate::poller::Poller;
-use crate::topologies::Topologies;
-
-/// What a task was started with.
-#[derive(PartialEq)]
-enum Watched {
-    Flink(Box<Cluster>),
-    Kafka(Box<Kafka>),
-    Storm,
-    Spark,
-}
 
 pub struct Pollers {
     replica: Replica,
-    /// By cluster. Spark's applications name their own, so their one task has the empty name.
-    running: BTreeMap<String, (Watched, AbortHandle)>,
+    /// By the cluster's name.
+    running: BTreeMap<String, (Arc<dyn Cluster>, AbortHandle)>,
     tasks: JoinSet<()>,
-    logs: Logs,
 }
 
 impl Pollers {
     pub fn new(replica: &Replica) -> Self {
-        let (running, tasks) = (BTreeMap::new(), JoinSet::new());
-        Self { replica: replica.clone(), running, tasks, logs: Logs::default() }
+        Self { replica: replica.clone(), running: BTreeMap::new(), tasks: JoinSet::new() }
     }
 
-    pub async fn follow(&mut self, config: &Config) {
-        let mut wanted =
-            BTreeMap::from_iter(config.spark.then_some((String::new(), Watched::Spark)));
-        let flink =
-            config.clusters.iter().map(|(name, it)| (name, Watched::Flink(Box::new(it.clone()))));
-        let kafka =
-            config.kafka.iter().map(|(name, it)| (name, Watched::Kafka(Box::new(it.clone()))));
-        let storm = config.storm.keys().map(|name| (name, Watched::Storm));
-        wanted.extend(flink.chain(kafka).chain(storm).map(|(name, it)| (name.clone(), it)));
-
-        let outdated = self.running.extract_if(.., |name, (it, _)| wanted.get(name) != Some(it));
+    pub async fn follow(&mut self, registry: &Registry) {
+        let clusters = registry.clusters();
+        // Every replica listens for clusters that announce themselves, and reports on those that it owns.
+        let is_ours =
+            |name: &str| name == UNNAMED || self.replica.membership.is_assigned(&cluster_key(name));
+        let mut wanted = BTreeMap::from_iter(clusters.iter().filter(|(name, _)| is_ours(name)));
+        let outdated = self.running.extract_if(.., |name, (cluster, _)| {
+            !wanted.get(name.as_str()).is_some_and(|it| Arc::ptr_eq(it, cluster))
+        });
         for (name, (_, task)) in Vec::from_iter(outdated) {
             task.abort();
-            self.logs.remove(&name);
-            if !wanted.contains_key(&name) {
+            if clusters.find(&name, None).is_none() {
                 // Failing this, its last snapshot expires.
                 let _ = self.replica.bus.forget::<ClusterSnapshot>(&cluster_key(&name)).await;
             }
         }
-        wanted.retain(|name, _| !self.running.contains_key(name));
+        wanted.retain(|name, _| !self.running.contains_key(*name));
         let gap = cadence::gap_between_clusters(wanted.len()).duration();
-        for (turn, (name, watched)) in (0..).zip(wanted) {
-            match self.start(&name, &watched, gap * turn) {
-                Ok(task) => drop(self.running.insert(name, (watched, task))),
-                Err(error) => tracing::error!("cluster {name} is not watched: {error:#}"),
-            }
+        for (turn, (name, cluster)) in (0..).zip(wanted) {
+            let (replica, clusters, watched) =
+                (self.replica.clone(), registry.subscribe(), cluster.clone());
+            let watcher = Watcher { replica, clusters, delay: gap * turn };
+            let task = self.tasks.spawn(async move { watched.watch(watcher).await });
+            self.running.insert(name.into(), (cluster.clone(), task));
         }
-    }
-
-    fn start(&mut self, name: &str, watched: &Watched, delay: Duration) -> Result<AbortHandle> {
-        let replica = self.replica.clone();
-        Ok(match watched {
-            Watched::Flink(cluster) => {
-                let client = flink::Client::new(cluster)?;
-                self.tasks.spawn(Poller::new(replica, name, client, self.logs.clone()).run(delay))
-            }
-            Watched::Kafka(cluster) => {
-                let client = kafka::Client::new(cluster)?;
-                self.logs.add(name, client.clone());
-                self.tasks.spawn(Brokers::new(replica, name, client).run())
-            }
-            Watched::Storm => self.tasks.spawn(Topologies::new(replica, name).run()),
-            Watched::Spark => self.tasks.spawn(Apps::new(replica).run()),
-        })
     }
 
     /// A task ends in no other way, unless it is stopped.

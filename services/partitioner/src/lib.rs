@@ -5,49 +5,51 @@ mod heat;
 mod plan;
 mod review;
 
+use anyhow::Context;
 use anyhow::Result;
+use config::Config;
 pub use heat::Heat;
 pub use plan::{Pressure, Watch};
-use proto_schemas::{Diagnosis, Response};
+use planning::{Link, Service};
+use proto_schemas::{Diagnosis, Response, Target};
 pub use review::{Surveys, Watches, answer};
-use service_kit::telemetry::{KeyValue, figure, note};
-use service_kit::{Feed, Memory, Replica, step};
-use tracing::Instrument;
+use wording::Wording;
 
-pub const NAME: &str = "partitioner";
+pub struct Partitioner;
 
-pub async fn run(replica: Replica) -> Result<()> {
-    let mut feed = Feed::<Diagnosis, Watches>::open(&replica).await?;
-    while let Some(message) = feed.next().await? {
-        if !review::concerns(&message.body) {
-            continue;
-        }
-        let span = step!("partition", message.body.target, message.trace.as_deref());
-        let handled = handle(&replica, &mut feed.memory, &message.body);
-        if let Err(error) = handled.instrument(span.clone()).await {
-            tracing::warn!(parent: span, "cannot advise on hot keys: {error:#}");
-        }
-    }
-    Ok(())
-}
+impl Service for Partitioner {
+    const NAME: &'static str = "partitioner";
+    type Input = Diagnosis;
+    type Learned = Watches;
 
-async fn handle(replica: &Replica, memory: &mut Memory<Watches>, news: &Diagnosis) -> Result<()> {
-    let mut surveys = Surveys::new();
-    let splits = news.job.operators.iter().filter_map(|operator| operator.split.as_ref());
-    for split in splits.filter(|split| split.routed.is_some()) {
-        surveys
-            .insert(split.edge.clone(), replica.bus.survey(&news.job.run.id, &split.edge).await?);
+    fn target(diagnosis: &Diagnosis) -> Target {
+        diagnosis.target.clone()
     }
-    let watches = memory.recall(&news.target.key()).await;
-    let Some(verdict) = answer(replica.config().policy(&news.target), news, &surveys, watches)
-    else {
-        return Ok(());
-    };
-    for advice in &verdict.operators {
-        if let Response::Propose { reroute, .. } = &advice.response {
-            let imbalance = figure("imbalance", Some(advice.skew.imbalance.0));
-            note(imbalance.into_iter().chain([KeyValue::new("proposal", reroute.to_string())]));
+
+    fn concerns(diagnosis: &Diagnosis) -> bool {
+        review::concerns(diagnosis)
+    }
+
+    async fn handle(
+        config: &Config,
+        diagnosis: Diagnosis,
+        learned: &mut Watches,
+        bus: &mut impl Link,
+    ) -> Result<()> {
+        let mut surveys = Surveys::new();
+        let splits = diagnosis.job.operators.iter().filter_map(|operator| operator.split.as_ref());
+        for split in splits.filter(|split| split.routed.is_some()) {
+            let reports = bus.survey(&diagnosis.job.run.id, &split.edge).await;
+            surveys.insert(split.edge.clone(), reports.context("cannot ask the job's routers")?);
         }
+        let policy = config.policy(&diagnosis.target);
+        let Some(verdict) = answer(policy, &diagnosis, &surveys, learned) else { return Ok(()) };
+        for advice in &verdict.operators {
+            if let Response::Propose { reroute, .. } = &advice.response {
+                bus.note_figure("imbalance", Some(advice.skew.imbalance.0));
+                bus.note("proposal", || reroute.text());
+            }
+        }
+        bus.publish(verdict).await
     }
-    replica.bus.publish(&verdict).await
 }

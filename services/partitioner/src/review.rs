@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use config::Policy;
 use dataflow::key_groups::busiest_share;
 use proto_schemas::{
     Diagnosis, HotKey, Operator, OperatorLoad, Planner, Ratio, Response, RouterReport, Skew,
     SkewAdvice, SkewVerdict, Time,
 };
 use serde::{Deserialize, Serialize};
-use service_kit::config::Policy;
 
 use crate::{Heat, Pressure, Watch};
 

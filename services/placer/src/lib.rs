@@ -11,50 +11,48 @@ mod search;
 mod topologies;
 
 use anyhow::Result;
+use anyhow::ensure;
+use config::Config;
+use planning::{Link, Service};
 pub use pool::{Demand, Spare, shift};
 pub use problem::{Problem, Site};
-use proto_schemas::{NodeSnapshot, PlaceAdvice, Record, Target, Time, is_timely};
+use proto_schemas::{NodeSnapshot, PlaceAdvice, Target, is_timely};
 use review::{Learned, review};
 pub use search::place;
-use service_kit::bus::Bucket;
-use service_kit::telemetry::{KeyValue, note};
-use service_kit::{Feed, Replica, step};
-use tracing::Instrument;
+use wording::Wording;
 
-pub const NAME: &str = "placer";
+pub struct Placer;
 
-pub async fn run(replica: Replica) -> Result<()> {
-    let mut feed = Feed::<NodeSnapshot, Learned>::open(&replica).await?;
-    while let Some(message) = feed.next().await? {
-        let (snapshot, key) = (&message.body, proto_schemas::cluster_key(&message.body.cluster));
-        let span = step!("place", Target::nodes(&snapshot.cluster), message.trace.as_deref());
-        if let Err(error) = handle(&replica, snapshot, feed.memory.recall(&key).await)
-            .instrument(span.clone())
-            .await
-        {
-            tracing::warn!(parent: span, "cannot advise on nodes: {error:#}");
-        }
+impl Service for Placer {
+    const NAME: &'static str = "placer";
+    type Input = NodeSnapshot;
+    type Learned = Learned;
+
+    fn target(snapshot: &NodeSnapshot) -> Target {
+        Target::nodes(&snapshot.cluster)
     }
-    Ok(())
-}
 
-async fn handle(replica: &Replica, snapshot: &NodeSnapshot, learned: &mut Learned) -> Result<()> {
-    anyhow::ensure!(
-        is_timely(snapshot.at, snapshot.period, Time::now()) && snapshot.at > learned.at,
-        "a snapshot of {} came twice or late",
-        snapshot.at
-    );
-    let has_work = replica.config().pools.contains_key(&snapshot.cluster)
-        || replica.config().storm.contains_key(&snapshot.cluster);
-    let records =
-        if has_work { replica.bus.values::<Record>(Bucket::Records).await? } else { Vec::new() };
-    for verdict in review(&replica.config(), snapshot, &records, learned) {
-        match &verdict.advice {
-            PlaceAdvice::Rearrange(it) => note([KeyValue::new("proposal", it.to_string())]),
-            PlaceAdvice::Shift(it) => note([KeyValue::new("proposal", it.to_string())]),
-            PlaceAdvice::Hold(_) => {}
+    async fn handle(
+        config: &Config,
+        snapshot: NodeSnapshot,
+        learned: &mut Learned,
+        bus: &mut impl Link,
+    ) -> Result<()> {
+        let (cluster, at) = (&snapshot.cluster, snapshot.at);
+        ensure!(
+            is_timely(at, snapshot.period, bus.now()) && at > learned.at,
+            "a snapshot of {at} came twice or late"
+        );
+        let has_work = config.pools.contains_key(cluster) || config.storm.contains_key(cluster);
+        let records = if has_work { bus.records().await? } else { Vec::new() };
+        for verdict in review(config, &snapshot, &records, learned) {
+            match &verdict.advice {
+                PlaceAdvice::PlaceExecutors(it) => bus.note("proposal", || it.text()),
+                PlaceAdvice::ScaleNodes(it) => bus.note("proposal", || it.text()),
+                PlaceAdvice::NoChange(_) => {}
+            }
+            bus.publish(verdict).await?;
         }
-        replica.bus.publish(&verdict).await?;
+        Ok(())
     }
-    Ok(())
 }

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use config::{Energy, Pool};
+use proto_schemas::Action;
 use proto_schemas::{
-    Change, Engine, NodeSnapshot, PlaceAdvice, Record, Seconds, Shift, Stay, Target, Time, Wait,
-    Watts,
+    Blocked, Change, EngineName, NoChange, NodeSnapshot, PlaceAdvice, Record, ScaleNodes, Seconds,
+    Target, Time, Watts,
 };
 use serde::{Deserialize, Serialize};
-use service_kit::config::{Energy, Pool};
 
 /// For how long the nodes of a job that refused a restart are passed over.
 const PASSED_OVER_FOR: Seconds = Seconds(600.0);
@@ -48,13 +49,13 @@ impl Demand {
         for (record, name) in records.iter().filter_map(|it| Some((it, &it.target.as_ref()?.name)))
         {
             match &record.waiting {
-                Some(Wait::NoSlots { needed, .. })
+                Some(Blocked::NoSlots { needed, .. })
                     if snapshot.tenants.iter().any(|it| it.name == *name) =>
                 {
                     demand.slots.insert(name.clone(), *needed);
                 }
-                Some(Wait::JobHolds { job, wait })
-                    if !matches!(**wait, Wait::Unsettled { .. } | Wait::Approval) =>
+                Some(Blocked::JobHolds { job, wait })
+                    if !matches!(**wait, Blocked::Unsettled { .. } | Blocked::Approval) =>
                 {
                     demand.refused = Some(job.clone());
                 }
@@ -63,14 +64,18 @@ impl Demand {
         }
         // Another node can help only a topology that has no empty one to go to.
         if snapshot.nodes.iter().all(|node| node.free_slots < node.slots) {
-            let stuck = advice.iter().filter(|it| it.1 == PlaceAdvice::Hold(Stay::NothingFits));
+            let stuck =
+                advice.iter().filter(|it| it.1 == PlaceAdvice::NoChange(NoChange::NothingFits));
             demand
                 .slots
                 .extend(stuck.take(1).map(|it| (it.0.name.clone(), snapshot.free_slots() + 1)));
         }
         demand.rearranging = records.iter().any(|record| {
             let under_way = |it: &Change| !it.stage.is_pending() || record.waiting.is_none();
-            record.open.as_ref().is_some_and(|it| it.rearrangement.is_some() && under_way(it))
+            record
+                .open
+                .as_ref()
+                .is_some_and(|it| matches!(it.action, Action::PlaceExecutors(_)) && under_way(it))
         });
         demand
     }
@@ -125,7 +130,7 @@ pub fn shift(
         let like_any = |name: &String| spare.base.get(name).or(spare.base.values().next()).copied();
         let (slots, jobs) =
             (pool.slots * nodes.len() as u32, demand.slots.keys().cloned().collect());
-        return PlaceAdvice::Shift(Shift {
+        return PlaceAdvice::ScaleNodes(ScaleNodes {
             release: false,
             slots,
             jobs,
@@ -134,11 +139,11 @@ pub fn shift(
         });
     }
     if short_by > 0 {
-        return PlaceAdvice::Hold(Stay::PoolExhausted { short_by });
+        return PlaceAdvice::NoChange(NoChange::PoolExhausted { short_by });
     }
     release(pool, energy, snapshot, running, spare)
         .filter(|_| !demand.rearranging)
-        .unwrap_or(PlaceAdvice::Hold(Stay::AllNeeded))
+        .unwrap_or(PlaceAdvice::NoChange(NoChange::AllNeeded))
 }
 
 fn release(
@@ -153,7 +158,9 @@ fn release(
     // Only Flink moves a job off a node by itself. On Storm a node goes once the placer has emptied it.
     running.retain(|name| {
         let mut tenants = snapshot.tenants_of(std::slice::from_ref(name));
-        tenants.all(|it| snapshot.engine == Engine::Flink && !spare.refusals.contains_key(&it.name))
+        tenants.all(|it| {
+            snapshot.engine == EngineName::FLINK && !spare.refusals.contains_key(&it.name)
+        })
     });
     running.sort_by_cached_key(|name| {
         let names = std::slice::from_ref(name);
@@ -167,11 +174,11 @@ fn release(
         counts().rfind(|count| lasted(*count).is_some_and(|span| span >= pool.release_after))
     else {
         let left = pool.release_after - lasted(counts().next()?)?;
-        return Some(PlaceAdvice::Hold(Stay::SpareTooBriefly { left }));
+        return Some(PlaceAdvice::NoChange(NoChange::SpareTooBriefly { left }));
     };
     let mut nodes = running[..count].to_vec();
     nodes.sort();
-    Some(PlaceAdvice::Shift(Shift {
+    Some(PlaceAdvice::ScaleNodes(ScaleNodes {
         release: true,
         slots: slots_of(&nodes),
         jobs: snapshot.tenants_of(&nodes).map(|it| it.name.clone()).collect(),

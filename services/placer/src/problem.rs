@@ -1,7 +1,7 @@
 //! One topology's executors, and the nodes that could take them beside everything else.
 
+use config::{Curve, Energy, Storm};
 use proto_schemas::{BytesPerSec, Footprint, Layout, NodeSnapshot, Watts, Worker};
-use service_kit::config::{Curve, Energy, Storm};
 
 use crate::board::Board;
 

@@ -1,8 +1,8 @@
 //! From a snapshot of a cluster's nodes to advice on its topologies and on its pool.
 
-use proto_schemas::{NodeSnapshot, PlaceAdvice, PlaceVerdict, Record, Stay, Target, Time};
+use config::Config;
+use proto_schemas::{NoChange, NodeSnapshot, PlaceAdvice, PlaceVerdict, Record, Target, Time};
 use serde::{Deserialize, Serialize};
-use service_kit::config::Config;
 
 use crate::pool::{Demand, Spare, shift};
 use crate::topologies::Standing;
@@ -37,7 +37,7 @@ pub fn review(
             &Demand::of(snapshot, &records, &advice),
             &mut learned.spare,
         ),
-        None => PlaceAdvice::Hold(Stay::NoPool),
+        None => PlaceAdvice::NoChange(NoChange::NoPool),
     };
     advice.push((Target::nodes(&snapshot.cluster), nodes));
     let verdict = |(target, advice)| PlaceVerdict {

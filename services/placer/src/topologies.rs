@@ -1,10 +1,11 @@
 //! Whether to propose a new placement for each topology of a Storm cluster.
 
+use config::{Config, Mode, PlacerKind};
+use proto_schemas::Action;
 use proto_schemas::{
-    Gap, NodeSnapshot, PlaceAdvice, Rearrangement, Record, Stay, Target, Watts, Worker,
+    Gap, NoChange, NodeSnapshot, PlaceAdvice, PlaceExecutors, Record, Target, Watts, Worker,
 };
 use serde::{Deserialize, Serialize};
-use service_kit::config::{Config, Mode, PlacerKind};
 
 use crate::board::Board;
 use crate::problem::CPU;
@@ -28,10 +29,9 @@ impl Standing {
         let Some(storm) = config.storm.get(&snapshot.cluster) else { return Vec::new() };
         let earlier = std::mem::take(&mut self.0);
         let rearranging = |record: &&&Record| {
-            record
-                .open
-                .as_ref()
-                .is_some_and(|it| it.rearrangement.is_some() && !it.stage.is_pending())
+            record.open.as_ref().is_some_and(|it| {
+                matches!(it.action, Action::PlaceExecutors(_)) && !it.stage.is_pending()
+            })
         };
         // One topology moves at a time, since each plan takes the others to stay where they are.
         let mut ahead = records.iter().find(rearranging).and_then(|it| it.target.clone());
@@ -41,11 +41,11 @@ impl Standing {
             let policy = config.policy(&target);
             let site = Site { storm, energy: &config.energy, spread: policy.spread };
             let planned = match (Problem::new(site, snapshot, at), &ahead) {
-                _ if policy.placer == PlacerKind::Off => Err(Stay::Off),
+                _ if policy.placer == PlacerKind::Off => Err(NoChange::Off),
                 (_, Some(other)) if *other != target => {
-                    Err(Stay::Queued { behind: other.name.clone() })
+                    Err(NoChange::Queued { behind: other.name.clone() })
                 }
-                (None, _) => Err(Stay::NoMetrics { gap: Gap::FirstReading }),
+                (None, _) => Err(NoChange::NoMetrics { gap: Gap::FirstReading }),
                 (Some(problem), _) => {
                     plan(&problem, site, policy.placer, &tenant.run_id, earlier.get(&tenant.run_id))
                 }
@@ -60,7 +60,7 @@ impl Standing {
             }
             advice.push((
                 target,
-                planned.map_or_else(PlaceAdvice::Hold, |it| PlaceAdvice::Rearrange(Box::new(it))),
+                planned.map_or_else(PlaceAdvice::NoChange, |it| PlaceAdvice::PlaceExecutors(it)),
             ));
         }
         advice
@@ -73,13 +73,13 @@ fn plan(
     kind: PlacerKind,
     run_id: &str,
     standing: Option<&Vec<Worker>>,
-) -> Result<Rearrangement, Stay> {
+) -> Result<PlaceExecutors, NoChange> {
     let (now, layout) = (Board::of(problem, &problem.current), problem.layout);
-    let stay = Stay::NotWorthTheRestart { now: now.footprint() };
+    let stay = NoChange::NotWorthTheRestart { now: now.footprint() };
     let (overloaded, left) =
         (now.is_overloaded(), site.storm.window * SETTLE_WINDOWS - layout.up_for);
     if left.0 > 0.0 && (!overloaded || layout.up_for < site.storm.window * 2.0) {
-        return Err(Stay::Settling { left });
+        return Err(NoChange::Settling { left: Some(left) });
     }
     let is_wanted = |plan: &Vec<usize>| {
         problem.moves(plan) > 0 && (kind == PlacerKind::Erdm || overloaded || pays(problem, plan))
@@ -91,7 +91,7 @@ fn plan(
         (Some(plan), _) => plan,
         (None, PlacerKind::Erdm) => erdm::place(problem),
         (None, _) => {
-            place(problem).ok_or(if overloaded { Stay::NothingFits } else { stay.clone() })?
+            place(problem).ok_or(if overloaded { NoChange::NothingFits } else { stay.clone() })?
         }
     };
     if !is_wanted(&plan) {
@@ -101,7 +101,7 @@ fn plan(
     let all_on = |board: &Board| -> Watts {
         problem.bins.iter().zip(&board.loads).map(|(bin, load)| bin.watts(Some(load[CPU]))).sum()
     };
-    Ok(Rearrangement {
+    Ok(PlaceExecutors {
         run_id: run_id.into(),
         from: layout.workers.clone(),
         to: problem.workers(&plan),

@@ -1,8 +1,8 @@
 //! How many channels a source needs.
 
+use config::Policy;
 use dataflow::key_groups::largest_share;
 use proto_schemas::{Operator, OperatorLoad, Ratio, RecordsPerSec, Seconds};
-use service_kit::config::Policy;
 
 /// The fewest channels whose busiest can read `rate` with headroom, and work off the backlog within
 /// two objectives. A channel reads whole partitions, so this is never more than there are of those,

@@ -8,35 +8,35 @@ mod sources;
 mod trend;
 
 use anyhow::Result;
-use proto_schemas::Diagnosis;
-use service_kit::{Feed, Replica, step};
+use config::Config;
+use planning::{Link, Service};
+use proto_schemas::{Diagnosis, Target};
 pub use sources::Sources;
-use tracing::Instrument;
 
-pub const NAME: &str = "receiver-allocator";
+pub struct ReceiverAllocator;
 
-pub async fn run(replica: Replica) -> Result<()> {
-    let mut feed = Feed::<Diagnosis, Sources>::open(&replica).await?;
-    while let Some(message) = feed.next().await? {
-        let diagnosis = &message.body;
-        let span = step!("forecast", diagnosis.target, message.trace.as_deref());
-        let sources = feed.memory.recall(&diagnosis.target.key()).await;
-        if let Err(error) = handle(&replica, diagnosis, sources).instrument(span.clone()).await {
-            tracing::warn!(parent: span, "cannot publish a forecast: {error:#}");
+impl Service for ReceiverAllocator {
+    const NAME: &'static str = "receiver-allocator";
+    type Input = Diagnosis;
+    type Learned = Sources;
+
+    fn target(diagnosis: &Diagnosis) -> Target {
+        diagnosis.target.clone()
+    }
+
+    async fn handle(
+        config: &Config,
+        diagnosis: Diagnosis,
+        learned: &mut Sources,
+        bus: &mut impl Link,
+    ) -> Result<()> {
+        let policy = config.policy(&diagnosis.target);
+        let forecast = learned.forecast(policy, &diagnosis);
+        let verdict = learned.verdict(policy, &diagnosis, forecast.as_ref());
+        if let Some(forecast) = forecast {
+            bus.publish(forecast).await?;
         }
+        let Some(verdict) = verdict else { return Ok(()) };
+        bus.publish(verdict).await
     }
-    Ok(())
-}
-
-async fn handle(replica: &Replica, diagnosis: &Diagnosis, sources: &mut Sources) -> Result<()> {
-    let config = replica.config();
-    let policy = config.policy(&diagnosis.target);
-    let forecast = sources.forecast(policy, diagnosis);
-    if let Some(forecast) = &forecast {
-        replica.bus.publish(forecast).await?;
-    }
-    let Some(verdict) = sources.verdict(policy, diagnosis, forecast.as_ref()) else {
-        return Ok(());
-    };
-    replica.bus.publish(&verdict).await
 }

@@ -1,12 +1,12 @@
 //! Proposals for a Spark Streaming application, whose receivers come and go without a restart.
 
+use config::{AllocatorKind, Policy};
 use dataflow::pressure::{drain_time, is_behind, is_throttled};
 use proto_schemas::{
-    Advice, Cause, Diagnosis, Evidence, Forecast, Gap, Hold, Limit, Load, Motive, Prediction,
+    Advice, Cause, Diagnosis, Evidence, Forecast, Gap, Limit, Load, Motive, NoChange, Prediction,
     Proposal, Ratio, Rationale, Rescale, Seconds, Time,
 };
 use serde::{Deserialize, Serialize};
-use service_kit::config::{AllocatorKind, Policy};
 
 const SHORTEST_CALM: Seconds = Seconds(10.0);
 /// Above this share of their time, batches have no room for more records.
@@ -36,7 +36,7 @@ impl Receivers {
             } else {
                 Gap::Stale
             };
-            return Advice::Hold(Hold::NoMetrics { gap });
+            return Advice::NoChange(NoChange::NoMetrics { gap });
         };
         match self.choose(policy, news, load, forecast.sources.first().and_then(|it| it.channels)) {
             Ok((count, motive)) => {
@@ -45,7 +45,7 @@ impl Receivers {
             }
             Err(hold) => {
                 self.standing = None;
-                Advice::Hold(hold)
+                Advice::NoChange(hold)
             }
         }
     }
@@ -56,7 +56,7 @@ impl Receivers {
         news: &Diagnosis,
         load: &Load,
         channels: Option<u32>,
-    ) -> Result<(u32, Motive), Hold> {
+    ) -> Result<(u32, Motive), NoChange> {
         let (job, own) = (&news.job, &load.operators[0]);
         let (now, bounds) = (job.operators[0].parallelism, policy.bounds(&job.operators[0]));
         self.proven_rate = self.proven_rate.max(own.input.0 / f64::from(now.max(1)));
@@ -88,24 +88,24 @@ impl Receivers {
         match wanted {
             _ if !bounds.contains(&now) => Ok((wanted, Motive::Bounds)),
             _ if processing_is_full && (wanted > now || behind) => {
-                Err(Hold::Limited { limit: Limit::Processing })
+                Err(NoChange::Limited { limit: Limit::Processing })
             }
             _ if baseline && wanted != now => Ok((wanted, Motive::Channels)),
             _ if wanted > now && own.saturated => Ok((wanted, Motive::Objective)),
             _ if wanted > now => Ok((wanted, Motive::Headroom)),
-            _ if needed > now && now < *bounds.end() => Err(Hold::Limited {
+            _ if needed > now && now < *bounds.end() => Err(NoChange::Limited {
                 limit: Limit::Slots { wanted: needed + 1, offered: job.slots() },
             }),
-            _ if needed > now => Err(Hold::Limited {
+            _ if needed > now => Err(NoChange::Limited {
                 limit: Limit::Bound { operator: job.operators[0].name.clone(), most: now },
             }),
-            _ if wanted == now => Err(Hold::RightSize),
-            _ if behind => Err(Hold::CatchingUp { drains_in: None }),
+            _ if wanted == now => Err(NoChange::RightSize),
+            _ if behind => Err(NoChange::CatchingUp { drains_in: None }),
             _ => {
                 let (since, most) = spare.map_or((news.at, wanted), |it| (it.0, it.2.max(wanted)));
                 self.spare = Some((since, now, most));
                 let calm = SHORTEST_CALM.max(policy.lag_objective / 2.0);
-                let not_yet = Hold::RestartCostsMoreThanItSaves {
+                let not_yet = NoChange::RestartCostsMoreThanItSaves {
                     slots_saved: now - most,
                     needs_calm_for: calm,
                 };

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use config::{AllocatorKind, Policy};
 use dataflow::pressure::is_throttled;
 use proto_schemas::{
-    Cause, Diagnosis, Engine, Forecast, Load, RecordsPerSec, SourceForecast, Time, Verdict,
+    Cause, Diagnosis, EngineName, Forecast, Load, RecordsPerSec, SourceForecast, Time, Verdict,
 };
 use serde::{Deserialize, Serialize};
-use service_kit::config::{AllocatorKind, Policy};
 
 use crate::channels;
 use crate::receivers::Receivers;
@@ -58,7 +58,7 @@ impl Sources {
         diagnosis: &Diagnosis,
         forecast: Option<&Forecast>,
     ) -> Option<Verdict> {
-        (diagnosis.job.engine == Engine::Spark).then(|| Verdict {
+        (diagnosis.job.engine == EngineName::SPARK).then(|| Verdict {
             target: diagnosis.target.clone(),
             at: diagnosis.at,
             advice: self.receivers.advise(policy, diagnosis, forecast),
@@ -92,7 +92,7 @@ impl Source {
                     channels::spare(
                         policy,
                         load.lag,
-                        own.busy.filter(|_| news.job.engine == Engine::Spark),
+                        own.busy.filter(|_| news.job.engine == EngineName::SPARK),
                     ),
                 );
                 self.stepped = Some((count, source.parallelism));

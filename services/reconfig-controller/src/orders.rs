@@ -1,155 +1,131 @@
 //! The user's commands.
 
 use proto_schemas::{
-    Change, Declined, Event, Known, Order, Origin, Pause, Reason, Recipe, Reply, Reroute, Seconds,
-    Stage, Time, Wait,
+    Blocked, Change, Declined, Event, Order, Origin, Pause, Reason, Reply, Seconds, Stage, Time,
 };
+use wording::Wording;
 
-use crate::Desk;
-use crate::desk::Action;
+use crate::procedure::Undo;
+use crate::procedures::rules;
+use crate::{State, stages};
 
 /// Leaves room for clocks that disagree.
 const FRESH_FOR: Seconds = Seconds(60.0);
 
-impl Desk {
-    pub fn obey(&mut self, order: Order, sent: Time) -> Reply {
-        self.pass_time();
-        if sent <= self.record.commanded || (self.now - sent).0.abs() > FRESH_FOR.0 {
-            let message = format!(
-                "The command came twice or late: it was sent at {sent}, and it is {} here.",
-                self.now
-            );
-            return Reply { accepted: false, message };
-        }
-        let result = match order {
-            Order::Approve { id } => self.approve(&id),
-            Order::Reject { id } => self.reject(&id),
-            Order::Revert { id } => self.revert(&id),
-            Order::Pause { span } => Ok(self.pause(span)),
-            Order::Resume => Ok(self.resume()),
-        };
-        if result.is_ok() {
-            self.record.commanded = sent;
-        }
-        Reply { accepted: result.is_ok(), message: result.unwrap_or_else(|refusal| refusal) }
+pub fn obey(state: &mut State, order: Order, sent: Time) -> Reply {
+    stages::pass_time(state);
+    if sent <= state.record.commanded || (state.now - sent).0.abs() > FRESH_FOR.0 {
+        let message = format!(
+            "The command came twice or late: it was sent at {sent}, and it is {} here.",
+            state.now
+        );
+        return Reply { accepted: false, message };
     }
+    let result = match order {
+        Order::Approve { id } => approve(state, &id),
+        Order::Reject { id } => reject(state, &id),
+        Order::Revert { id } => revert(state, &id),
+        Order::Pause { span } => Ok(pause(state, span)),
+        Order::Resume => Ok(resume(state)),
+    };
+    if result.is_ok() {
+        state.record.commanded = sent;
+    }
+    Reply { accepted: result.is_ok(), message: result.unwrap_or_else(|refusal| refusal) }
+}
 
-    fn open_change(&self, id: &str) -> Result<Change, String> {
-        let open = self.record.open.clone().filter(|change| change.id == id);
-        open.ok_or(format!("{id} is no longer open."))
-    }
+fn open_change(state: &State, id: &str) -> Result<Change, String> {
+    let open = state.record.open.clone().filter(|change| change.id == id);
+    open.ok_or(format!("{id} is no longer open."))
+}
 
-    fn approve(&mut self, id: &str) -> Result<String, String> {
-        let change = self.open_change(id)?;
-        if change.stage != Stage::Proposed {
-            return Ok(format!("{id} is already {}.", change.stage));
-        }
-        let blocked = self.forbids_change(&change);
-        if let Some(
-            wait @ (Wait::AdviseMode
-            | Wait::Obstacle { .. }
-            | Wait::OutOfBounds { .. }
-            | Wait::Unsafe { .. }),
-        ) = &blocked
-        {
-            return Err(format!("{id} cannot be approved. {wait}"));
-        }
-        self.enter(Stage::Approved, None);
-        let waits = blocked.or(self.record.pause.map(|pause| Wait::Paused { until: pause.until }));
-        Ok(format!(
-            "Approved {id}: {}.{}",
-            change.action(),
-            waits.map(|wait| format!(" {wait}")).unwrap_or_default()
-        ))
+fn approve(state: &mut State, id: &str) -> Result<String, String> {
+    let change = open_change(state, id)?;
+    if change.stage != Stage::Proposed {
+        return Ok(format!("{id} is already {}.", change.stage));
     }
+    let blocked = rules(&change.action).forbidden(state, change.is_saving());
+    if let Some(
+        blocked @ (Blocked::AdviseMode
+        | Blocked::Job { .. }
+        | Blocked::OutOfBounds { .. }
+        | Blocked::Move { .. }),
+    ) = &blocked
+    {
+        return Err(format!("{id} cannot be approved. {}", blocked.text()));
+    }
+    stages::enter(state, Stage::Approved, None);
+    let held_by =
+        blocked.or(state.record.pause.map(|pause| Blocked::Paused { until: pause.until }));
+    Ok(format!(
+        "Approved {id}: {}.{}",
+        change.action.text(),
+        held_by.map(|blocked| format!(" {}", blocked.text())).unwrap_or_default()
+    ))
+}
 
-    fn reject(&mut self, id: &str) -> Result<String, String> {
-        let change = self.open_change(id)?;
-        if !change.stage.is_pending() {
-            return Err(format!("{id} is already {}. `tidegate revert` undoes it.", change.stage));
-        }
-        self.close(Reason::Declined);
-        let until = self.now + self.policy.stand_back;
-        let declined = change.aim().map(|aim| Declined { aim, until });
-        self.record.declined.extend(declined);
-        Ok(format!("Rejected {id}.{}", declined.map(|it| format!(" {it}")).unwrap_or_default()))
+fn reject(state: &mut State, id: &str) -> Result<String, String> {
+    let change = open_change(state, id)?;
+    if !change.stage.is_pending() {
+        return Err(format!("{id} is already {}. `tidegate revert` undoes it.", change.stage));
     }
+    stages::close(state, Reason::Declined);
+    let until = state.now + state.policy.stand_back;
+    let declined = change.aim().map(|aim| Declined { aim, until });
+    state.record.declined.extend(declined);
+    Ok(format!(
+        "Rejected {id}.{}",
+        declined.map(|it| format!(" {}", it.text())).unwrap_or_default()
+    ))
+}
 
-    fn revert(&mut self, id: &str) -> Result<String, String> {
-        let applied = self.record.open.as_ref().filter(|change| !change.stage.is_pending());
-        let change =
-            applied.or(self.record.last.as_ref()).cloned().filter(|change| change.id == id);
-        let change =
-            change.ok_or(format!("{id} is not the latest change applied to this target."))?;
-        if let Some(moves) = &change.relocation {
-            return self.revert_moves(&change, moves);
-        }
-        if change.rescale.is_empty() {
-            return self.revert_placement(&change);
-        }
-        if matches!(change.stage, Stage::Applying | Stage::RollingBack) {
-            return Err(format!("{id} is still {}. Try again when it has finished.", change.stage));
-        }
-        let in_effect = |known: &Known| {
-            known.run_id == change.rescale.run_id && known.requested == change.rescale.after()
-        };
-        let in_effect = match &change.reroute {
-            Some(reroute) => self.is_in_effect(reroute),
-            None => self.record.known.as_ref().is_some_and(in_effect),
-        };
-        if !in_effect {
-            return Err(format!("{id} is no longer in effect."));
-        }
-        let undoing = Change {
-            origin: Origin::Revert(id.into()),
-            rescale: change.rescale.reversed(),
-            reroute: change.reroute.as_ref().map(Reroute::reversed),
-            ..change
-        };
-        if let Some(wait) = self.forbids_change(&undoing) {
-            let job =
-                self.diagnosis.as_ref().map(|it| &it.job).filter(|_| undoing.reroute.is_none());
-            let recipe = job.and_then(|job| Recipe::of(job, &undoing.rescale));
-            let by_hand = recipe.map(|it| format!(" {it}")).unwrap_or_default();
-            return Err(format!("{id} cannot be reverted. {wait}{by_hand}"));
-        }
-        if undoing.stage == Stage::Verifying {
-            self.close(Reason::Reverted);
-        }
-        let message = format!("Reverting {id}: {}. {}", undoing.action(), self.pause(None));
-        let action = match undoing.reroute {
-            Some(reroute) => Action::Reroute(undoing.rescale, reroute),
-            None => Action::Resize(undoing.rescale),
-        };
-        self.propose(undoing.origin, action);
-        self.enter(Stage::Approved, None);
-        Ok(message)
+fn revert(state: &mut State, id: &str) -> Result<String, String> {
+    let applied = state.record.open.as_ref().filter(|change| !change.stage.is_pending());
+    let change = applied.or(state.record.last.as_ref()).cloned().filter(|change| change.id == id);
+    let change = change.ok_or(format!("{id} is not the latest change applied to this target."))?;
+    let Undo::By(action) = rules(&change.action).undo(&change, state)? else {
+        stages::enter(state, Stage::RollingBack, Some(Reason::Cancelled));
+        let paused = pause(state, None);
+        return Ok(format!(
+            "Cancelling {id}. Moves that have finished stay, until it is reverted again. {paused}"
+        ));
+    };
+    if let Some(blocked) = rules(&action).forbidden(state, false) {
+        let by_hand = rules(&action).by_hand(state).map(|it| format!(" {it}")).unwrap_or_default();
+        return Err(format!("{id} cannot be reverted. {}{by_hand}", blocked.text()));
     }
+    if change.stage == Stage::Verifying {
+        stages::close(state, Reason::Reverted);
+    }
+    let message = format!("Reverting {id}: {}. {}", action.text(), pause(state, None));
+    stages::propose(state, Origin::Revert(id.into()), action);
+    stages::enter(state, Stage::Approved, None);
+    Ok(message)
+}
 
-    pub(crate) fn pause(&mut self, span: Option<Seconds>) -> String {
-        let until = span.map(|span| self.now + span);
-        self.record.pause = Some(Pause { until });
-        self.log(Event::Paused { until });
-        Event::Paused { until }.to_string()
-    }
+fn pause(state: &mut State, span: Option<Seconds>) -> String {
+    let until = span.map(|span| state.now + span);
+    state.record.pause = Some(Pause { until });
+    state.log(Event::Paused { until });
+    Event::Paused { until }.text()
+}
 
-    /// Also ends standing back, for an autoscaler too, and the waits after a change that went wrong
-    /// or was rejected.
-    fn resume(&mut self) -> String {
-        let record = &mut self.record;
-        let held = [
-            record.pause.take().is_some(),
-            record.standing_back_until.take().is_some(),
-            record.resized_by_other.take().and(record.other_autoscaler.take()).is_some(),
-            !std::mem::take(&mut record.harmed_by_rescale).is_empty(),
-            record.setback.take().is_some(),
-            record.routing_setback.take().is_some(),
-            !std::mem::take(&mut record.declined).is_empty(),
-        ];
-        if !held.contains(&true) {
-            return "There was no such pause.".into();
-        }
-        self.log(Event::Resumed);
-        Event::Resumed.to_string()
+/// Also ends standing back, for an autoscaler too, and the waits after a change that went wrong
+/// or was rejected.
+fn resume(state: &mut State) -> String {
+    let record = &mut state.record;
+    let held = [
+        record.pause.take().is_some(),
+        record.standing_back_until.take().is_some(),
+        record.resized_by_other.take().and(record.other_autoscaler.take()).is_some(),
+        !std::mem::take(&mut record.harmed_by_rescale).is_empty(),
+        record.backoff.take().is_some(),
+        record.reroute_backoff.take().is_some(),
+        !std::mem::take(&mut record.declined).is_empty(),
+    ];
+    if !held.contains(&true) {
+        return "There was no such pause.".into();
     }
+    state.log(Event::Resumed);
+    Event::Resumed.text()
 }

@@ -1,15 +1,15 @@
 //! Each change's effect on power: predicted when it is proposed, and observed when it ends.
 
-use proto_schemas::{Basis, Change, Draw, PowerEffect, Seconds, Stage, Tier, Watts, is_stale};
+use proto_schemas::{Basis, Change, PowerDraw, PowerEffect, Seconds, Stage, Tier, Watts, is_stale};
 
-use crate::Desk;
+use crate::Reconciler;
 
 /// How long an outcome waits for the energy-accountant.
 const PATIENCE: Seconds = Seconds(45.0);
 
-impl Desk {
+impl Reconciler {
     /// The latest word on the target's cluster, or on its disks.
-    pub fn drew(&mut self, draw: Option<Draw>) {
+    pub fn drew(&mut self, draw: Option<PowerDraw>) {
         self.draw = draw.filter(|it| !is_stale(it.to, it.to - it.from, self.now));
         // A proposal can be made before the first reading.
         if let Some(mut change) =
@@ -56,7 +56,7 @@ impl Desk {
         }
         // Dynamic power follows the records. Slots cost nothing until their node is started or released.
         let load = self.diagnosis.as_ref()?.load.as_ref()?;
-        let capacity = change.rationale().and_then(|it| it.prediction.capacity);
+        let capacity = change.origin.rationale().and_then(|it| it.prediction.capacity);
         let throughput = capacity.map_or(load.arrival, |capacity| capacity.min(load.arrival));
         Some(before * (throughput.over(load.throughput)? - 1.0))
     }
@@ -72,7 +72,7 @@ impl Desk {
 
     /// Whether a change that is otherwise done should wait for a reading from after it.
     pub(crate) fn awaits_power(&self) -> bool {
-        let waits = |(change, draw): (&Change, &Draw)| {
+        let waits = |(change, draw): (&Change, &PowerDraw)| {
             change.stage == Stage::Verifying
                 && change.power.is_some()
                 && draw.from < change.since

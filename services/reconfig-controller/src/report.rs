@@ -1,8 +1,9 @@
 //! Telling the logs and the decision's trace about each journal entry.
 
-use proto_schemas::{Change, Event, JournalEntry, Stage, Time};
+use proto_schemas::{Action, Change, Event, JournalEntry, Stage, Time};
 use service_kit::telemetry::{self, KeyValue, figure};
 use tracing::Span;
+use wording::Wording;
 
 /// A span that is not exported, and gives log lines the id of a change's trace.
 pub fn logging_for(change: Option<&Change>) -> Span {
@@ -18,9 +19,10 @@ pub fn logging_for(change: Option<&Change>) -> Span {
 pub fn report(entry: &JournalEntry, previous: &mut Option<(String, Time)>) {
     let job = entry.target.as_ref().map_or("all jobs".into(), ToString::to_string);
     let Event::Change(change) = &entry.event else {
-        return tracing::info!(job, "{}", entry.event);
+        return tracing::info!(job, "{}", entry.event.text());
     };
-    logging_for(Some(change)).in_scope(|| tracing::info!(job, stage = %change.stage, "{change}"));
+    logging_for(Some(change))
+        .in_scope(|| tracing::info!(job, stage = %change.stage, "{}", change.text()));
     let began = previous.replace((change.id.clone(), entry.at)).filter(|(id, _)| *id == change.id);
     let began = began.map_or(entry.at, |(_, since)| since);
     telemetry::record_span(
@@ -47,9 +49,9 @@ fn work_before(stage: Stage) -> &'static str {
 }
 
 fn attributes(job: String, change: &Change) -> Vec<KeyValue> {
-    let (prediction, effect) = (change.rationale().map(|it| &it.prediction), change.effect);
-    let (rescale, moves) =
-        (Some(&change.rescale).filter(|it| !it.is_empty()), change.relocation.as_ref());
+    let (prediction, effect) = (change.origin.rationale().map(|it| &it.prediction), change.effect);
+    let rescale = change.action.rescale();
+    let moves = if let Action::MoveReplicas(it) = &change.action { Some(it) } else { None };
     let figures = [
         figure("slots.from", rescale.map(|it| it.slots_from.into())),
         figure("slots.to", rescale.map(|it| it.slots_to.into())),
@@ -67,7 +69,7 @@ fn attributes(job: String, change: &Change) -> Vec<KeyValue> {
     let names = [
         KeyValue::new("job", job),
         KeyValue::new("change.id", change.id.clone()),
-        KeyValue::new("change", change.to_string()),
+        KeyValue::new("change", change.text()),
     ];
     names.into_iter().chain(figures.into_iter().flatten()).collect()
 }

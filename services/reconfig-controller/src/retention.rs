@@ -4,13 +4,14 @@ use std::collections::HashMap;
 use std::convert::Infallible;
 
 use anyhow::Result;
+use engine::Clusters;
 use proto_schemas::{
     ClusterSnapshot, JournalEntry, Record, Reservations, Seconds, Target, Time, cluster_key,
     is_stale,
 };
 use service_kit::Replica;
 use service_kit::bus::Bucket;
-use service_kit::config::Config;
+use tokio::sync::watch;
 
 const SWEEPS_PER_RETENTION: f64 = 10.0;
 const LONGEST_BETWEEN_SWEEPS: Seconds = Seconds(3600.0);
@@ -22,17 +23,17 @@ enum Step {
     Delete,
 }
 
-pub async fn run(replica: Replica) -> Infallible {
+pub async fn run(replica: Replica, registered: watch::Receiver<Clusters>) -> Infallible {
     loop {
         let pause = replica.config().retention / SWEEPS_PER_RETENTION;
         tokio::time::sleep(pause.min(LONGEST_BETWEEN_SWEEPS).duration()).await;
-        if let Err(error) = sweep(&replica).await {
+        if let Err(error) = sweep(&replica, &registered).await {
             tracing::warn!("cannot look for records to delete: {error:#}");
         }
     }
 }
 
-async fn sweep(replica: &Replica) -> Result<()> {
+async fn sweep(replica: &Replica, registered: &watch::Receiver<Clusters>) -> Result<()> {
     let (bus, config) = (&replica.bus, replica.config());
     let snapshots = bus.kept::<ClusterSnapshot>("*").await?.into_iter();
     let clusters: HashMap<_, _> = snapshots.map(|it| (it.cluster.clone(), it)).collect();
@@ -41,7 +42,8 @@ async fn sweep(replica: &Replica) -> Result<()> {
         let stored = bus.get::<Record>(Bucket::Records, key).await?;
         let Some(mut record) = stored.value else { continue };
         let Some(target) = record.target.clone() else { continue };
-        let listed = is_listed(&config, clusters.get(&target.cluster), &target, Time::now());
+        let is_watched = registered.borrow().find(&target.cluster, None).is_some();
+        let listed = is_listed(is_watched, clusters.get(&target.cluster), &target, Time::now());
         match listed.and_then(|listed| step(&record, listed, config.retention, Time::now())) {
             Some(Step::Mark(since)) => {
                 record.gone_since = since;
@@ -70,15 +72,11 @@ async fn delete_lapsed_reservations(replica: &Replica, cluster: &str) -> Result<
 
 /// `None` while its cluster is watched and cannot be read.
 fn is_listed(
-    config: &Config,
+    is_watched: bool,
     cluster: Option<&ClusterSnapshot>,
     target: &Target,
     now: Time,
 ) -> Option<bool> {
-    let name = &target.cluster;
-    let is_watched = config.clusters.contains_key(name)
-        || config.kafka.contains_key(name)
-        || config.storm.contains_key(name);
     match cluster.filter(|it| it.error.is_none() && !is_stale(it.at, it.period, now)) {
         Some(cluster) => Some(
             target.is_nodes()
@@ -124,9 +122,8 @@ mod tests {
 
     #[test]
     fn a_job_is_not_gone_while_its_cluster_cannot_be_read() {
-        let storm = [("prod".to_owned(), Default::default())].into();
-        let (watched, job) = (Config { storm, ..Config::default() }, Target::new("prod", "orders"));
-        assert_eq!(is_listed(&watched, None, &job, Time::now()), None);
-        assert_eq!(is_listed(&Config::default(), None, &job, Time::now()), Some(false));
+        let job = Target::new("prod", "orders");
+        assert_eq!(is_listed(true, None, &job, Time::now()), None);
+        assert_eq!(is_listed(false, None, &job, Time::now()), Some(false));
     }
 }

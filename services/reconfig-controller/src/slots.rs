@@ -1,6 +1,6 @@
 //! Jobs share a cluster, so each change first reserves its slots and a place among those in flight.
 
-use proto_schemas::{Reservation, Reservations, Time, Wait};
+use proto_schemas::{Blocked, Reservation, Reservations, Time};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Claim {
@@ -25,10 +25,10 @@ pub fn check_room(
     claim: Claim,
     most: u32,
     now: Time,
-) -> Result<(), Wait> {
+) -> Result<(), Blocked> {
     let in_flight = others(all, job, now).count() as u32;
     let most = if claim.saving { most.saturating_sub(1).max(1) } else { most };
-    if in_flight < most { Ok(()) } else { Err(Wait::ClusterBusy { in_flight }) }
+    if in_flight < most { Ok(()) } else { Err(Blocked::ClusterBusy { in_flight }) }
 }
 
 /// The reservations with this job's added. `offered` must be read after `all`, or slots that
@@ -39,7 +39,7 @@ pub fn reserve(
     claim: Claim,
     offered: u32,
     now: Time,
-) -> Result<Reservations, Wait> {
+) -> Result<Reservations, Blocked> {
     let mut held: std::collections::BTreeMap<_, _> =
         others(all, job, now).map(|(holder, it)| (holder.clone(), *it)).collect();
     let offered =
@@ -47,10 +47,23 @@ pub fn reserve(
     if claim.slots > offered {
         let reserved_by =
             held.into_iter().filter(|(_, it)| it.slots > 0).map(|(holder, _)| holder).collect();
-        return Err(Wait::NoSlots { needed: claim.slots, offered, reserved_by });
+        return Err(Blocked::NoSlots { needed: claim.slots, offered, reserved_by });
     }
     held.insert(job.to_owned(), Reservation { slots: claim.slots, until: claim.until });
     Ok(Reservations { held })
+}
+
+/// A place in flight among all clusters, which share no slots.
+pub fn reserve_place(
+    all: &Reservations,
+    job: &str,
+    claim: Claim,
+    most: u32,
+    now: Time,
+) -> Result<Reservations, Blocked> {
+    let in_flight = others(all, job, now).count() as u32;
+    check_room(all, job, claim, most, now).map_err(|_| Blocked::TooManyChanges { in_flight })?;
+    reserve(all, job, Claim { slots: 0, ..claim }, 0, now)
 }
 
 #[cfg(test)]
@@ -65,7 +78,7 @@ mod tests {
     fn reserved_slots_are_not_offered_twice_until_the_reservation_lapses() {
         let [early, late] = [0, 100].map(Time::from_millis);
         let all = reserve(&Reservations::default(), "a", claim(4, false), 4, early).unwrap();
-        let refusal = Wait::NoSlots { needed: 4, offered: 0, reserved_by: vec!["a".into()] };
+        let refusal = Blocked::NoSlots { needed: 4, offered: 0, reserved_by: vec!["a".into()] };
         assert_eq!(reserve(&all, "b", claim(4, false), 4, early), Err(refusal));
         assert!(reserve(&all, "a", claim(4, false), 4, early).is_ok());
         assert!(reserve(&all, "b", claim(4, false), 4, late).is_ok());
@@ -77,7 +90,7 @@ mod tests {
         let all = reserve(&Reservations::default(), "a", claim(0, true), 0, now).unwrap();
         assert_eq!(
             check_room(&all, "b", claim(0, true), 2, now),
-            Err(Wait::ClusterBusy { in_flight: 1 })
+            Err(Blocked::ClusterBusy { in_flight: 1 })
         );
         assert_eq!(check_room(&all, "b", claim(1, false), 2, now), Ok(()));
         assert!(check_room(&all, "b", claim(1, false), 1, now).is_err());

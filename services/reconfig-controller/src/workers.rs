@@ -4,23 +4,25 @@ use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use anyhow::Result;
+use engine::Clusters;
+use planning::Incoming;
 use proto_schemas::wire::key_or_all;
-use proto_schemas::{
-    Command, Diagnosis, PlaceAdvice, PlaceVerdict, Record, SkewVerdict, Stay, Target, TierVerdict,
-    Verdict,
-};
+use proto_schemas::{Command, Record, Target};
 use service_kit::Replica;
 use service_kit::bus::{Bookmark, Bucket, Delivery};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 
+use crate::News;
 use crate::worker::{Input, Traced, work};
 
 const INBOX: usize = 32;
 
 pub struct Workers {
     replica: Replica,
-    inboxes: HashMap<Option<Target>, mpsc::Sender<Traced>>,
+    clusters: watch::Receiver<Clusters>,
+    /// By key.
+    inboxes: HashMap<String, mpsc::Sender<Traced>>,
     tasks: JoinSet<()>,
     /// The targets of any replica whose records have work to do, as of `swept_to`.
     unfinished: HashSet<Option<Target>>,
@@ -28,8 +30,9 @@ pub struct Workers {
 }
 
 impl Workers {
-    pub fn new(replica: &Replica) -> Self {
+    pub fn new(replica: &Replica, clusters: watch::Receiver<Clusters>) -> Self {
         Self {
+            clusters,
             replica: replica.clone(),
             inboxes: HashMap::new(),
             tasks: JoinSet::new(),
@@ -38,39 +41,30 @@ impl Workers {
         }
     }
 
-    pub fn deliver(&mut self, news: Delivery) {
-        if !self.replica.membership.owns(news.key()) {
+    pub fn deliver(&mut self, message: Delivery) {
+        if !self.replica.membership.owns(message.key()) {
             return;
         }
-        if let Some(it) = news.open::<Diagnosis>() {
-            self.send(Some(it.body.target.clone()), Input::Diagnosis(Box::new(it.body)), it.trace);
-        } else if let Some(it) = news.open::<Verdict>() {
-            self.send(Some(it.body.target.clone()), Input::Verdict(it.body), it.trace);
-        } else if let Some(it) = news.open::<SkewVerdict>() {
-            self.send(Some(it.body.target.clone()), Input::Skew(it.body), it.trace);
-        } else if let Some(it) = news.open::<TierVerdict>() {
-            self.send(Some(it.body.target.clone()), Input::Tiers(Box::new(it.body)), it.trace);
-        } else if let Some(it) = news.open::<PlaceVerdict>() {
-            // Most clusters have no pool, and need no worker for their nodes.
-            let target = Some(it.body.target.clone());
-            if it.body.advice != PlaceAdvice::Hold(Stay::NoPool)
-                || self.inboxes.contains_key(&target)
-            {
-                self.send(target, Input::Place(it.body), it.trace);
+        if let Some((news, trace)) = News::of(&message) {
+            // The placer reports on every cluster's nodes, and most of those never need a worker.
+            let is_wanted = news.may_propose() || !matches!(news, News::Place(_));
+            if is_wanted || self.inboxes.contains_key(message.key()) {
+                self.send(Some(news.target().clone()), Input::News(news), trace);
             }
-        } else if let Some(it) = news.open::<Command>() {
-            self.send(it.body.target.clone(), Input::Command(it.body, news), it.trace);
+        } else if let Some(it) = message.open::<Command>() {
+            self.send(it.body.target.clone(), Input::Command(it.body, message), it.trace);
         }
     }
 
     /// An input that finds the inbox full is dropped. News is repeated, and an order times out.
     fn send(&mut self, target: Option<Target>, input: Input, trace: Option<String>) {
-        if self.inboxes.get(&target).is_none_or(mpsc::Sender::is_closed) {
+        let key = key_or_all(target.as_ref());
+        if self.inboxes.get(&key).is_none_or(mpsc::Sender::is_closed) {
             let (sender, inbox) = mpsc::channel(INBOX);
-            self.tasks.spawn(work(self.replica.clone(), target.clone(), inbox));
-            self.inboxes.insert(target.clone(), sender);
+            self.tasks.spawn(work(self.replica.clone(), self.clusters.clone(), target, inbox));
+            self.inboxes.insert(key.clone(), sender);
         }
-        let _ = self.inboxes[&target].try_send(Box::new((input, trace)));
+        let _ = self.inboxes[&key].try_send(Box::new((input, trace)));
     }
 
     /// Picks up unfinished business, even for a job that no longer sends news.

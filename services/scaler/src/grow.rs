@@ -2,7 +2,7 @@
 
 use dataflow::pressure::{drain_time, is_behind};
 use proto_schemas::{
-    Expected, Hold, Job, Limit, Motive, RecordsPerSec, Routing, Seconds, ServiceTime,
+    Expected, Job, Limit, Motive, NoChange, RecordsPerSec, Routing, Seconds, ServiceTime,
 };
 
 use crate::foresight;
@@ -18,7 +18,7 @@ const WORTHWHILE: f64 = 1.1;
 const WORTHWHILE_PAST_A_HOT_KEY: f64 = 1.25;
 
 /// `None` if the job has no need to grow.
-pub fn consider(model: &Model) -> Option<Result<Choice, Hold>> {
+pub fn consider(model: &Model) -> Option<Result<Choice, NoChange>> {
     let foreseen = foresight::is_about_to_overload(model);
     let motive = if model.utilisation_now() > 1.0 {
         if foreseen { Ok(()) } else { urgency(model) }.map(|()| Motive::Objective)
@@ -36,7 +36,11 @@ pub fn consider(model: &Model) -> Option<Result<Choice, Hold>> {
     // Caches are cold and counters young just after a restart.
     let settling = model.job.run.up_for
         < (model.diagnosis.period * 2.0).max(model.restart_time() * 2.0).max(Seconds(5.0));
-    Some(if settling { Err(Hold::Settling) } else { motive.and_then(|motive| size(model, motive)) })
+    Some(if settling {
+        Err(NoChange::Settling { left: None })
+    } else {
+        motive.and_then(|motive| size(model, motive))
+    })
 }
 
 pub fn affordable(job: &Job) -> u32 {
@@ -44,7 +48,7 @@ pub fn affordable(job: &Job) -> u32 {
 }
 
 /// `Ok` when waiting for one more window would put the objective at risk, or the overload has lasted.
-fn urgency(model: &Model) -> Result<(), Hold> {
+fn urgency(model: &Model) -> Result<(), NoChange> {
     let (objective, period) = (model.policy.lag_objective, model.diagnosis.period);
     let (excess, lasted) =
         (model.utilisation_now() - 1.0, model.lasted(model.learned.overloaded_since));
@@ -52,7 +56,7 @@ fn urgency(model: &Model) -> Result<(), Hold> {
         return if lasted >= (objective / 4.0).max(period * 3.0) {
             Ok(())
         } else {
-            Err(Hold::AwaitingEvidence)
+            Err(NoChange::AwaitingEvidence)
         };
     };
     let reserve = model.learned.restarts.reserve(model.job, objective);
@@ -64,11 +68,11 @@ fn urgency(model: &Model) -> Result<(), Hold> {
     let unconfirmed = model.level.just_moved
         && (model.level.before.is_some() || lasted < model.load.window * 1.5);
     if unconfirmed || excess < 2.0 * model.level.error && committed < acts_at {
-        Err(Hold::AwaitingEvidence)
+        Err(NoChange::AwaitingEvidence)
     } else if committed + (period + model.time_to_restart()) * excess < acts_at
         && lasted < objective
     {
-        Err(Hold::MayBeABurst { lag, acts_at })
+        Err(NoChange::MayBeABurst { lag, acts_at })
     } else {
         Ok(())
     }
@@ -131,7 +135,7 @@ fn with_forecasts(
     (rates, expected)
 }
 
-fn size(model: &Model, motive: Motive) -> Result<Choice, Hold> {
+fn size(model: &Model, motive: Motive) -> Result<Choice, NoChange> {
     let job = model.job;
     let (rates, expected) = with_forecasts(model, rates_wanted(model));
     let wanted = model.demand_at(&rates);
@@ -164,9 +168,9 @@ fn size(model: &Model, motive: Motive) -> Result<Choice, Hold> {
         return match limit {
             Some(limit) => trim(model, &scaled(share), limit),
             None if is_behind(model.load, model.policy.lag_objective) => {
-                Err(Hold::CatchingUp { drains_in: drains_in(model) })
+                Err(NoChange::CatchingUp { drains_in: drains_in(model) })
             }
-            None => Err(Hold::RightSize),
+            None => Err(NoChange::RightSize),
         };
     }
 
@@ -226,7 +230,7 @@ fn tightest_limit(model: &Model, wanted: &[RecordsPerSec]) -> (f64, Option<Limit
 }
 
 /// Instances that only wait for an outside bottleneck are given back, even while the job is behind.
-fn trim(model: &Model, demand: &[RecordsPerSec], limit: Limit) -> Result<Choice, Hold> {
+fn trim(model: &Model, demand: &[RecordsPerSec], limit: Limit) -> Result<Choice, NoChange> {
     let is_capped =
         |group: &Group| group.members.iter().any(|member| model.ceiling(*member).is_some());
     let needed =
@@ -248,7 +252,7 @@ fn trim(model: &Model, demand: &[RecordsPerSec], limit: Limit) -> Result<Choice,
     if outside && pays && f64::from(after) <= 0.8 * f64::from(slots) {
         return Ok(Choice { limit: Some(limit), ..Choice::new(parallelism, Motive::Saving) });
     }
-    Err(Hold::Limited { limit })
+    Err(NoChange::Limited { limit })
 }
 
 fn measurable(model: &Model, group: &Group) -> bool {

@@ -1,10 +1,10 @@
 //! What the scaler knows of a job beyond its latest diagnosis.
 
+use config::Policy;
 use dataflow::Graph;
 use dataflow::pressure::is_behind;
-use proto_schemas::{Advice, Diagnosis, Hold, Job, Load, Planner, Rescale, Time};
+use proto_schemas::{Advice, Diagnosis, Job, Load, NoChange, Planner, Rescale, Time};
 use serde::{Deserialize, Serialize};
-use service_kit::config::Policy;
 
 use crate::curve::Curve;
 use crate::level::Samples;
@@ -136,11 +136,12 @@ impl Learned {
     }
 
     pub(crate) fn reviewed(&mut self, diagnosis: &Diagnosis, advice: &Advice) {
-        self.content_at = (*advice == Advice::Hold(Hold::RightSize)).then_some(diagnosis.at);
+        self.content_at =
+            (*advice == Advice::NoChange(NoChange::RightSize)).then_some(diagnosis.at);
         match advice {
             Advice::Propose(proposal) => self.standing = Some(proposal.rescale.clone()),
-            Advice::Hold(hold) if hold.is_undecided() => {}
-            Advice::Hold(_) => self.standing = None,
+            Advice::NoChange(hold) if hold.is_undecided() => {}
+            Advice::NoChange(_) => self.standing = None,
         }
     }
 }

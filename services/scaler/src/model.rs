@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use config::{AllocatorKind, Policy};
 use dataflow::Graph;
 use dataflow::key_groups::largest_pointwise_share;
 use dataflow::pressure::{is_throttled, utilisation};
@@ -9,7 +10,6 @@ use proto_schemas::{
     Ceiling, Diagnosis, Forecast, Job, KeyMethod, Load, RecordsPerSec, Routing, Seconds,
     ServiceTime, Spread, Time,
 };
-use service_kit::config::{AllocatorKind, Policy};
 
 use crate::learned::{Learned, measured};
 use crate::level::Level;

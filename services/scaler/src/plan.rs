@@ -1,12 +1,12 @@
 //! From a diagnosis to a proposal, or to the reason for none.
 
+use config::{AllocatorKind, Policy, ScalerKind};
 use dataflow::ds2;
 use dataflow::pressure::drain_time;
 use proto_schemas::{
-    Advice, Cause, Diagnosis, Evidence, Expected, Forecast, Gap, Hold, Limit, Motive, Prediction,
-    Proposal, Ratio, Rationale, Rescale,
+    Advice, Cause, Diagnosis, Evidence, Expected, Forecast, Gap, Limit, Motive, NoChange,
+    Prediction, Proposal, Ratio, Rationale, Rescale,
 };
-use service_kit::config::{AllocatorKind, Policy, ScalerKind};
 
 use crate::model::Model;
 use crate::{Learned, grow, onset, shrink};
@@ -39,10 +39,10 @@ pub fn plan(
             Cause::NotEnoughData { gap } => gap.clone(),
             _ => Gap::Unreadable { error: "its diagnosis makes no sense".into() },
         };
-        return Advice::Hold(Hold::NoMetrics { gap });
+        return Advice::NoChange(NoChange::NoMetrics { gap });
     };
     if let Some(name) = policy.unknown_operator(model.job) {
-        return Advice::Hold(Hold::UnknownOperator { name: name.to_owned() });
+        return Advice::NoChange(NoChange::UnknownOperator { name: name.to_owned() });
     }
     let model = model.foreseeing(forecast);
     let stepped = (policy.scaler == ScalerKind::Default).then(|| onset::after_step(&model));
@@ -53,14 +53,14 @@ pub fn plan(
     };
     match choice {
         Ok(choice) if choice.parallelism == model.job.parallelism() => {
-            Advice::Hold(Hold::RightSize)
+            Advice::NoChange(NoChange::RightSize)
         }
         Ok(choice) => Advice::Propose(Box::new(propose(&model, choice))),
-        Err(hold) => Advice::Hold(hold),
+        Err(hold) => Advice::NoChange(hold),
     }
 }
 
-fn by_ds2(model: &Model) -> Result<Choice, Hold> {
+fn by_ds2(model: &Model) -> Result<Choice, NoChange> {
     let best = ds2::parallelism(model.job, &model.load.operators);
     let parallelism = model.sizes(|group| {
         group
@@ -77,7 +77,7 @@ fn by_ds2(model: &Model) -> Result<Choice, Hold> {
     Ok(Choice::new(parallelism, if grows { Motive::Objective } else { Motive::Saving }))
 }
 
-fn by_default(model: &Model) -> Result<Choice, Hold> {
+fn by_default(model: &Model) -> Result<Choice, NoChange> {
     // A job grows for the spreading to come, and shrinks only for what has been measured.
     let choice = grow::consider(model)
         .unwrap_or_else(|| shrink::consider(&Model { expects_spreading: false, ..model.clone() }));

@@ -1,6 +1,6 @@
 //! What a restart costs a job, and how long a saving must look safe to be worth one.
 
-use proto_schemas::{Engine, Job, Seconds, Time};
+use proto_schemas::{EngineName, Job, Seconds, Time};
 use serde::{Deserialize, Serialize};
 
 /// Until one has been measured, a restart is taken to need this, and time to restore the state.
@@ -41,7 +41,7 @@ impl Restarts {
         let restore = Seconds(bytes as f64 / RESTORE_BYTES_PER_SEC);
         self.measured.unwrap_or(match job.run.start_took {
             Some(start) => STOPPING + start.max(restore),
-            None if job.engine == Engine::Storm => ASSUMED_ON_STORM + restore,
+            None if job.engine == EngineName::STORM => ASSUMED_ON_STORM + restore,
             None => ASSUMED + restore,
         })
     }

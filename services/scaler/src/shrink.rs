@@ -1,7 +1,7 @@
 //! Whether a job can give slots back.
 
 use dataflow::pressure::{fewest_readers, is_behind};
-use proto_schemas::{Cause, Hold, Motive, RecordsPerSec, Seconds, ServiceTime};
+use proto_schemas::{Cause, Motive, NoChange, RecordsPerSec, Seconds, ServiceTime};
 
 use crate::foresight;
 use crate::grow::drains_in;
@@ -13,15 +13,15 @@ const SHORTEST_CALM: Seconds = Seconds(20.0);
 
 /// Sizes for the peak of the shortest stretch of the past in which the saving would have paid for
 /// a restart. The time for which the load has been low is the guess at how long it will stay so.
-pub fn consider(model: &Model) -> Result<Choice, Hold> {
+pub fn consider(model: &Model) -> Result<Choice, NoChange> {
     let (job, objective, restarts) =
         (model.job, model.policy.lag_objective, &model.learned.restarts);
     if is_behind(model.load, objective) {
-        return Err(Hold::CatchingUp { drains_in: drains_in(model) });
+        return Err(NoChange::CatchingUp { drains_in: drains_in(model) });
     }
     // What waits behind a watermark or a partition comes all at once when that moves again.
     if let Some(cause) = model.diagnosis.causes().find(|cause| cause.is_fault()) {
-        return Err(Hold::Fault { cause: cause.clone() });
+        return Err(NoChange::Fault { cause: cause.clone() });
     }
     let shortest_calm = SHORTEST_CALM.max(objective / 2.0).max(model.diagnosis.period * 3.0);
     if foresight::has_season(model) {
@@ -37,13 +37,15 @@ pub fn consider(model: &Model) -> Result<Choice, Hold> {
     };
     let slots_saved = saved_over(Seconds::ZERO);
     if slots_saved == 0 {
-        return Err(Hold::RightSize);
+        return Err(NoChange::RightSize);
     }
     if model.learned.samples.steady_rise().is_some() {
-        return Err(Hold::LoadIsRising);
+        return Err(NoChange::LoadIsRising);
     }
-    let not_yet =
-        Hold::RestartCostsMoreThanItSaves { slots_saved, needs_calm_for: calm_needed(slots_saved) };
+    let not_yet = NoChange::RestartCostsMoreThanItSaves {
+        slots_saved,
+        needs_calm_for: calm_needed(slots_saved),
+    };
     let mut saved = slots_saved;
     let lookback = loop {
         let lookback = calm_needed(saved);
@@ -63,14 +65,14 @@ pub fn consider(model: &Model) -> Result<Choice, Hold> {
 }
 
 /// A season tells how long the load will stay low, so there is no need to wait and see.
-fn by_schedule(model: &Model, shortest_calm: Seconds) -> Result<Choice, Hold> {
+fn by_schedule(model: &Model, shortest_calm: Seconds) -> Result<Choice, NoChange> {
     let has_spare = model.utilisation_now() < model.policy.target_utilisation;
     let provision =
-        has_spare.then(|| foresight::by_season(model)).flatten().ok_or(Hold::RightSize)?;
+        has_spare.then(|| foresight::by_season(model)).flatten().ok_or(NoChange::RightSize)?;
     let (job, expected) = (model.job, provision.expected);
     let hold = match model.diagnosis.cause {
-        Cause::SpareCapacity { .. } => Hold::LoadWillReturn { expected },
-        _ => Hold::RightSize,
+        Cause::SpareCapacity { .. } => NoChange::LoadWillReturn { expected },
+        _ => NoChange::RightSize,
     };
     if !provision.pays || model.lasted(model.learned.calm_since) < shortest_calm {
         return Err(hold);

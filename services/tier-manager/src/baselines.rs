@@ -2,11 +2,11 @@
 
 use std::cmp::Reverse;
 
+use config::RankingKind;
 use proto_schemas::Time;
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 use serde::{Deserialize, Serialize};
-use service_kit::config::RankingKind;
 
 use crate::place::Merit;
 use crate::ranking::{Usage, Window, realign};

@@ -10,52 +10,52 @@ mod review;
 mod roles;
 mod rooms;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
+use anyhow::{Context, ensure};
+use config::Config;
 pub use pins::pins_that_do_not_fit;
 pub use place::{Claim, Item, Pricing, Room, place};
-use proto_schemas::{BrokerSnapshot, TierPage, Time, is_timely};
+use planning::{Link, Service};
+use proto_schemas::{BrokerSnapshot, Target, TierPage, is_timely};
 pub use ranking::{Ranking, Usage, Window};
 pub use review::{Learned, Review, review};
-use service_kit::telemetry::{KeyValue, figure, note};
-use service_kit::{Feed, Memory, Replica, step};
-use tracing::Instrument;
+use wording::Wording;
 
-pub const NAME: &str = "tier-manager";
+pub struct TierManager;
 
-pub async fn run(replica: Replica) -> Result<()> {
-    let mut feed = Feed::<BrokerSnapshot, Learned>::open(&replica).await?;
-    while let Some(message) = feed.next().await? {
-        let span = step!("tier", message.body.target, message.trace.as_deref());
-        let handled = handle(&replica, &mut feed.memory, &message.body);
-        if let Err(error) = handled.instrument(span.clone()).await {
-            tracing::warn!(parent: span, "cannot advise on tiers: {error:#}");
+impl Service for TierManager {
+    const NAME: &'static str = "tier-manager";
+    type Input = BrokerSnapshot;
+    type Learned = Learned;
+
+    fn target(snapshot: &BrokerSnapshot) -> Target {
+        snapshot.target.clone()
+    }
+
+    async fn handle(
+        config: &Config,
+        snapshot: BrokerSnapshot,
+        learned: &mut Learned,
+        bus: &mut impl Link,
+    ) -> Result<()> {
+        let (target, at) = (&snapshot.target, snapshot.at);
+        let settings = config.kafka.get(&target.cluster);
+        let settings =
+            settings.context("its cluster is not in the tier-manager's configuration")?;
+        ensure!(
+            is_timely(at, snapshot.period, bus.now()),
+            "a snapshot of {at} came late, or a clock is wrong"
+        );
+        let Review { verdict, replicas } = review(settings, &snapshot, learned)
+            .with_context(|| format!("a snapshot of {at} came twice, or is malformed"))?;
+        bus.note_figure("on_ssd", verdict.on_ssd.map(|share| share.0));
+        if let Some(moves) = &verdict.proposal {
+            bus.note("proposal", || moves.text());
         }
+        for (number, page) in replicas.chunks(TierPage::LENGTH).enumerate() {
+            bus.publish(TierPage { target: target.clone(), at, number, replicas: page.to_vec() })
+                .await?;
+        }
+        bus.publish(verdict).await
     }
-    Ok(())
-}
-
-async fn handle(
-    replica: &Replica,
-    memory: &mut Memory<Learned>,
-    news: &BrokerSnapshot,
-) -> Result<()> {
-    let config = replica.config();
-    let settings = config.kafka.get(&news.target.cluster);
-    let settings = settings.context("its cluster is not in the tier-manager's configuration")?;
-    ensure!(
-        is_timely(news.at, news.period, Time::now()),
-        "a snapshot of {} came late, or a clock is wrong",
-        news.at
-    );
-    let learned = memory.recall(&news.target.key()).await;
-    let Review { verdict, replicas } = review(settings, news, learned)
-        .with_context(|| format!("a snapshot of {} came twice, or is malformed", news.at))?;
-    note(figure("on_ssd", verdict.on_ssd.map(|share| share.0)));
-    note(verdict.proposal.iter().map(|moves| KeyValue::new("proposal", moves.to_string())));
-    for (number, page) in replicas.chunks(TierPage::LENGTH).enumerate() {
-        let page =
-            TierPage { target: news.target.clone(), at: news.at, number, replicas: page.to_vec() };
-        replica.bus.publish(&page).await?;
-    }
-    replica.bus.publish(&verdict).await
 }

@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
+use config::RankingKind;
 use proto_schemas::{Bytes, BytesPerSec, Seconds, Time};
 use serde::{Deserialize, Serialize};
-use service_kit::config::RankingKind;
 
 use crate::baselines::Counters;
 use crate::forecast::Forecast;

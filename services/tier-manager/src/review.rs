@@ -1,12 +1,12 @@
 //! From a broker's snapshot to a proposal, with a reason for every replica.
 
-use kafka::safety::{growth, speed};
+use config::Kafka;
+use proto_schemas::growth_during_copy;
 use proto_schemas::{
-    Broker, BrokerSnapshot, Bytes, BytesPerSec, Grounds, Impediment, LogReplica, Move, Placed,
-    Ratio, Relocation, Tier, TierVerdict, Time,
+    Broker, BrokerBlocker, BrokerSnapshot, Bytes, BytesPerSec, Grounds, LogReplica, Move,
+    MoveReplicas, Placed, Ratio, Tier, TierVerdict, Time,
 };
 use serde::{Deserialize, Serialize};
-use service_kit::config::Kafka;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::batch::batch;
@@ -44,17 +44,17 @@ pub fn review(
         return None;
     }
     learned.at = snapshot.at;
-    let impediments = [broker.impediments.clone(), pins_that_do_not_fit(settings, broker)].concat();
+    let blockers = [broker.blockers.clone(), pins_that_do_not_fit(settings, broker)].concat();
     let mut replicas: Vec<_> = broker.replicas.iter().map(|it| unplanned(broker, it)).collect();
     let mut plan = Vec::new();
     // What is known of replicas that are out of sight is kept for their return.
-    let in_part = |it: &Impediment| matches!(it, Impediment::Offline { .. });
-    if !broker.dirs.is_empty() && !impediments.iter().any(in_part) {
+    let in_part = |it: &BrokerBlocker| matches!(it, BrokerBlocker::Offline { .. });
+    if !broker.dirs.is_empty() && !blockers.iter().any(in_part) {
         let ranks = learned.observe(settings, snapshot);
         for (placed, heat) in replicas.iter_mut().zip(ranks.heat.iter().flatten()) {
             placed.heat = Some(*heat);
         }
-        if impediments.iter().all(Impediment::allows_advice) {
+        if blockers.iter().all(BrokerBlocker::allows_advice) {
             plan = learned.plan(settings, snapshot, &ranks, &mut replicas);
         }
     }
@@ -62,12 +62,12 @@ pub fn review(
     let served =
         replicas.iter().filter(|it| it.tier == Some(Tier::Ssd)).filter_map(|it| it.heat).sum();
     let share = |part: BytesPerSec| Some(Ratio(part.over(traffic?)?));
-    let throttle = speed(settings, broker);
+    let throttle = settings.copy_speed(broker);
     let plan = if broker.copies.is_empty() { &plan[..] } else { &[] };
     learned.standing = batch(plan, &learned.standing, throttle);
     let gain =
         learned.standing.iter().map(|it| it.heat * if it.tier == Tier::Ssd { 1.0 } else { -1.0 });
-    let proposal = Relocation {
+    let proposal = MoveReplicas {
         moves: learned.standing.clone(),
         done: 0,
         throttle,
@@ -79,7 +79,7 @@ pub fn review(
         at: snapshot.at,
         period: snapshot.period,
         release: broker.release.clone(),
-        impediments,
+        blockers,
         dirs: broker.dirs.clone(),
         replicas: replicas.len(),
         traffic,
@@ -142,7 +142,7 @@ impl Learned {
         let mut items = Vec::with_capacity(placed.len());
         for (at, replica) in broker.replicas.iter().enumerate() {
             let (claim, grounds) = claim(settings, replica, self.roles[at].1);
-            let arrives = size_on_arrival(broker, replica, speed(settings, broker));
+            let arrives = size_on_arrival(broker, replica, settings.copy_speed(broker));
             items.push(Item {
                 dir: replica.dir,
                 size: replica.size,
@@ -205,7 +205,7 @@ fn size_on_arrival(
         return Err(Grounds::UnderReplicated);
     }
     let written = replica.traffic.ok_or(Grounds::Unmeasured)?.written;
-    let growth = growth(replica.size, written, speed).ok_or(Grounds::OutrunsTheCopy)?;
+    let growth = growth_during_copy(replica.size, written, speed).ok_or(Grounds::OutrunsTheCopy)?;
     if growth > broker.dirs[replica.dir].usable.float() {
         return Err(Grounds::NoRoom);
     }

@@ -1,7 +1,7 @@
 //! What is known of one Kafka broker now.
 
 use anyhow::Result;
-use proto_schemas::{Placed, Record, Target, TierPage, TierVerdict};
+use proto_schemas::{Action, Placed, Record, Target, TierPage, TierVerdict};
 use service_kit::bus::Bus;
 
 use crate::Health;
@@ -30,7 +30,7 @@ impl BrokerView {
         match &self.verdict {
             None => "not enough data",
             _ if self.stale => "stale",
-            Some(it) if !it.impediments.iter().all(|it| it.allows_advice()) => "impeded",
+            Some(it) if !it.blockers.iter().all(|it| it.allows_advice()) => "impeded",
             Some(it) if !it.copying.is_empty() => "copying",
             Some(it) if it.proposal.is_some() => "misplaced",
             Some(it) if it.traffic.is_none() && it.replicas > 0 => "not enough data",
@@ -39,12 +39,12 @@ impl BrokerView {
     }
 
     pub fn progress(&self) -> Option<String> {
-        let moves = self.record.open.as_ref()?.relocation.as_ref()?;
+        let Action::MoveReplicas(moves) = &self.record.open.as_ref()?.action else { return None };
         let copy = self.record.transfer.as_ref()?.copy?;
         let (number, count) = (moves.done + 1, moves.moves.len());
         Some(format!(
             "move {number} of {count}, {}: {} of {}",
-            moves.next()?.partition,
+            moves.upcoming()?.partition,
             copy.copied,
             copy.of
         ))
@@ -52,7 +52,7 @@ impl BrokerView {
 
     pub fn health(&self) -> Health {
         match self.verdict.as_ref().filter(|_| !self.stale) {
-            Some(it) if !it.impediments.is_empty() => Health::AtRisk,
+            Some(it) if !it.blockers.is_empty() => Health::AtRisk,
             Some(it) if it.traffic.is_some() || it.replicas == 0 => Health::Fine,
             _ => Health::Unknown,
         }

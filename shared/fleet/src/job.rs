@@ -3,11 +3,13 @@
 use std::fmt::{Display, Formatter};
 
 use proto_schemas::{
-    Advice, Cause, Change, Diagnosis, Forecast, Gap, Hold, Load, Pause, PlaceAdvice, Rationale,
-    Recipe, Record, Rescale, SkewAdvice, Target, Time, Wait,
+    Advice, Blocked, Cause, Change, Diagnosis, Forecast, Gap, Load, NoChange, Pause, PlaceAdvice,
+    Rationale, Record, Rescale, SkewAdvice, Target, Time,
 };
 use schemars::JsonSchema;
 use serde::Serialize;
+use wording::Recipe;
+use wording::Wording;
 
 pub struct JobView {
     pub target: Target,
@@ -73,7 +75,10 @@ impl JobView {
             (None, true) => "stale",
             (None, false) => "not enough data",
         };
-        self.ended.as_deref().or(self.fresh().map(|it| it.cause.label())).unwrap_or(otherwise)
+        self.ended
+            .as_deref()
+            .or(self.fresh().map(|it| wording::label(&it.cause)))
+            .unwrap_or(otherwise)
     }
 
     pub fn health(&self) -> Health {
@@ -109,19 +114,14 @@ impl JobView {
 
     /// The rescale that is under way or advised, with its freshest rationale and its change.
     pub fn plan(&self) -> Option<(&Rescale, Option<&Rationale>, Option<&Change>)> {
-        match (
-            self.record
-                .open
-                .as_ref()
-                .filter(|open| open.reroute.is_none() && !open.rescale.is_empty()),
-            &self.advice,
-        ) {
-            (Some(open), Some(Advice::Propose(proposal)))
-                if proposal.rescale == open.rescale && open.stage.is_pending() =>
+        let open = self.record.open.as_ref().and_then(|open| Some((open, open.action.rescale()?)));
+        match (open, &self.advice) {
+            (Some((open, rescale)), Some(Advice::Propose(proposal)))
+                if proposal.rescale == *rescale && open.stage.is_pending() =>
             {
-                Some((&open.rescale, Some(&proposal.rationale), Some(open)))
+                Some((rescale, Some(&proposal.rationale), Some(open)))
             }
-            (Some(open), _) => Some((&open.rescale, open.rationale(), Some(open))),
+            (Some((open, rescale)), _) => Some((rescale, open.origin.rationale(), Some(open))),
             (None, Some(Advice::Propose(proposal))) => {
                 Some((&proposal.rescale, Some(&proposal.rationale), None))
             }
@@ -132,20 +132,20 @@ impl JobView {
     /// Why the job keeps its size, unless a rescale is planned.
     pub fn hold(&self) -> Option<String> {
         match self.advice.as_ref().filter(|_| self.plan().is_none())? {
-            Advice::Hold(Hold::NoMetrics { gap: Gap::Batch }) | Advice::Propose(_) => None,
-            Advice::Hold(Hold::NoMetrics { gap: Gap::CrashLoop { .. } }) => {
+            Advice::NoChange(NoChange::NoMetrics { gap: Gap::Batch }) | Advice::Propose(_) => None,
+            Advice::NoChange(NoChange::NoMetrics { gap: Gap::CrashLoop { .. } }) => {
                 Some("Another size would not end a crash loop.".into())
             }
             // The scaler has its own view of the load, and must not deny the diagnosis above it.
-            Advice::Hold(Hold::RightSize)
+            Advice::NoChange(NoChange::RightSize)
                 if self.diagnosis.as_ref().is_some_and(|it| it.cause != Cause::Healthy) =>
             {
                 Some("No other size is worth a restart now.".into())
             }
-            Advice::Hold(Hold::NoMetrics { .. }) => {
+            Advice::NoChange(NoChange::NoMetrics { .. }) => {
                 Some("Tidegate holds until it has steady metrics.".into())
             }
-            Advice::Hold(hold) => Some(hold.to_string()),
+            Advice::NoChange(hold) => Some(hold.text()),
         }
     }
 
@@ -155,31 +155,31 @@ impl JobView {
         let Some(Diagnosis { job, .. }) = self.diagnosis.as_ref().filter(is_stream) else {
             return Vec::new();
         };
-        let obstacles = job.obstacles.iter().cloned().map(|obstacle| Wait::Obstacle { obstacle });
+        let blockers = job.blockers.iter().cloned().map(|blocker| Blocked::Job { blocker });
         let pause =
-            self.record.pause.or(pause_of_all).map(|Pause { until }| Wait::Paused { until });
+            self.record.pause.or(pause_of_all).map(|Pause { until }| Blocked::Paused { until });
         let standing_back = self.record.standing_back_until.filter(|until| now < *until);
         let other_autoscaler =
-            self.record.other_autoscaler.map(|since| Wait::OtherAutoscaler { since });
+            self.record.other_autoscaler.map(|since| Blocked::OtherAutoscaler { since });
         let altered = self
             .record
             .harmed_by_rescale
             .iter()
-            .map(|it| Wait::HarmedByRescale { operator: it.clone() });
+            .map(|it| Blocked::HarmedByRescale { operator: it.clone() });
         let declined = self.record.declined.iter().rfind(|it| now < it.until);
         let has_routers = job.operators.iter().any(|operator| operator.split.is_some());
-        let sentence = |wait: Wait| match &wait {
-            Wait::Obstacle { obstacle } if has_routers && obstacle.is_about_restarts() => {
-                format!("{wait} That is about its size: its keys can still be rerouted.")
+        let sentence = |wait: Blocked| match &wait {
+            Blocked::Job { blocker } if has_routers && blocker.is_about_restarts() => {
+                format!("{} That is about its size: its keys can still be rerouted.", wait.text())
             }
-            _ => wait.to_string(),
+            _ => wait.text(),
         };
-        obstacles
+        blockers
             .chain(pause)
-            .chain(other_autoscaler.or(standing_back.map(|until| Wait::StandingBack { until })))
+            .chain(other_autoscaler.or(standing_back.map(|until| Blocked::StandingBack { until })))
             .chain(altered)
             .map(sentence)
-            .chain(declined.map(ToString::to_string))
+            .chain(declined.map(Wording::text))
             .collect()
     }
 }

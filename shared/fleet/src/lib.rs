@@ -11,11 +11,12 @@ pub use broker::BrokerView;
 pub use job::{Health, JobView, Unreachable};
 pub use lookup::Unknown;
 use proto_schemas::{
-    ClusterSnapshot, Diagnosis, Draw, Forecast, Listing, Pause, PlaceAdvice, PlaceVerdict, Problem,
-    Record, SkewVerdict, Target, TierVerdict, Time, Verdict, cluster_key, is_stale,
+    ClusterSnapshot, Diagnosis, Forecast, Listing, Pause, PlaceAdvice, PlaceVerdict, PowerDraw,
+    Problem, Record, SkewVerdict, Target, TierVerdict, Time, Verdict, cluster_key, is_stale,
 };
 use service_kit::Membership;
 use service_kit::bus::{Bucket, Bus};
+use wording::Wording;
 
 /// The services that Tidegate needs. It works without a console.
 pub const SERVICES: [&str; 9] = [
@@ -44,7 +45,7 @@ pub struct Fleet {
     /// What is wrong with Tidegate itself.
     pub problems: BTreeSet<Problem>,
     /// Those that are fresh, by account. Empty until [`Fleet::read_power`].
-    draws: BTreeMap<String, Draw>,
+    draws: BTreeMap<String, PowerDraw>,
     /// Targets that have a record and are not listed by any cluster now.
     departed: Vec<Record>,
 }
@@ -173,7 +174,7 @@ impl Fleet {
 
     /// Until this is read, no cluster or broker has a draw.
     pub async fn read_power(&mut self, bus: &Bus) -> Result<()> {
-        let draws = bus.kept::<Draw>("*").await?.into_iter();
+        let draws = bus.kept::<PowerDraw>("*").await?.into_iter();
         let fresh = draws.filter(|it| !is_stale(it.to, it.to - it.from, self.at));
         self.draws = by(fresh, |it| it.account.clone());
         Ok(())
@@ -185,18 +186,18 @@ impl Fleet {
 
     /// A sentence for each of Tidegate's own problems.
     pub fn problem_lines(&self) -> Vec<String> {
-        self.problems.iter().map(ToString::to_string).collect()
+        self.problems.iter().map(Wording::text).collect()
     }
 
     pub fn error_of(&self, cluster: &str) -> Option<&str> {
         self.clusters.iter().find(|it| it.cluster == cluster)?.error.as_deref()
     }
 
-    pub fn draw_of_cluster(&self, cluster: &str) -> Option<&Draw> {
+    pub fn draw_of_cluster(&self, cluster: &str) -> Option<&PowerDraw> {
         self.draws.get(&cluster_key(cluster))
     }
 
-    pub fn draw_of_disks(&self, broker: &Target) -> Option<&Draw> {
+    pub fn draw_of_disks(&self, broker: &Target) -> Option<&PowerDraw> {
         self.draws.get(&broker.key())
     }
 }

@@ -2,10 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use proto_schemas::{Change, Record, Target};
+use proto_schemas::{Change, Record, Target, cluster_key};
 use service_kit::owner;
 
 use crate::Fleet;
+
+/// It owns whole clusters.
+const COLLECTOR: &str = "metrics-collector";
 
 /// A name or an id that means nothing, or more than one thing.
 #[derive(Debug, thiserror::Error)]
@@ -58,9 +61,12 @@ impl Fleet {
 
     /// The replica of each service that has the target.
     pub fn owners(&self, target: &Target) -> BTreeMap<&str, Option<&str>> {
+        let key = |service| {
+            if service == COLLECTOR { cluster_key(&target.cluster) } else { target.key() }
+        };
         self.replicas
             .iter()
-            .map(|(service, members)| (*service, owner(members, &target.key())))
+            .map(|(service, members)| (*service, owner(members, &key(*service))))
             .collect()
     }
 

@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
+use config::parse_span;
 use proto_schemas::{ClusterSettings, Listing, Seconds, Setting, Slots, printable};
 use serde::de::IgnoredAny;
-use service_kit::config::parse_span;
 
 use crate::release::Release;
 use crate::replies::{ConfigEntry, Dashboard, JobSummary, Jobs, Overview, has_ended};

@@ -5,12 +5,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::ensure;
+use config::{Cluster, Secret};
 use proto_schemas::printable;
 use reqwest::redirect::Policy;
 use reqwest::{ClientBuilder, Method, RequestBuilder, StatusCode};
 use serde::Serialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
-use service_kit::config::{Cluster, Secret};
 
 use crate::connections::{Connections, Lease};
 use crate::error::without_query;

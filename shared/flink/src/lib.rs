@@ -1,17 +1,19 @@
 //! A client for unmodified Flink 1.20 and 2.x. Only `rescale.rs` sends anything but GET.
 
+mod blockers;
 mod body;
 mod buffers;
 mod checkpoints;
 mod cluster;
+mod collect;
 mod connections;
 mod counters;
 mod error;
 mod failures;
 mod gauges;
 mod graph;
-mod hazards;
 mod http;
+mod integration;
 mod metrics;
 mod nodes;
 mod release;
@@ -28,6 +30,6 @@ mod watermarks;
 pub use cluster::Settings;
 pub use error::Error;
 pub use http::Client;
-pub use restart_strategy::RestartLimit;
+pub use integration::Flink;
 pub use sources::{Position, ReaderReading, SourcePartition, SourceReading};
 pub use watch::{JobWatch, SLOW_REPLY};

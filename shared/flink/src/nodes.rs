@@ -2,7 +2,7 @@
 
 use futures::{StreamExt, TryStreamExt};
 use proto_schemas::{
-    Bytes, Cores, Engine, Listing, Node, NodeSnapshot, Seconds, Tenant, Time, printable,
+    Bytes, Cores, EngineName, Listing, Node, NodeSnapshot, Seconds, Tenant, Time, printable,
 };
 use serde::Deserialize;
 
@@ -114,7 +114,7 @@ impl Client {
             cluster: cluster.into(),
             at,
             period,
-            engine: Engine::Flink,
+            engine: EngineName::FLINK,
             nodes,
             tenants,
         })

@@ -1,18 +1,12 @@
-//! Whether a job would outlive the loss of a TaskManager, which to it is a failure.
+//! Whether a job would outlive the loss of a TaskManager, which to it is a failure. Only the
+//! strategy `exponential-delay` need not give up.
 
+use engine::RestartLimit;
 use serde_json::Value;
 
 use crate::release::Release;
 use crate::replies::{ConfigEntry, Dashboard};
 use crate::{Client, Error};
-
-/// Whether a job's restart strategy may give up. Only `exponential-delay` need not.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum RestartLimit {
-    Unlimited,
-    Limited,
-    Unknown,
-}
 
 impl Client {
     pub async fn restart_limit(&self, run_id: &str) -> Result<RestartLimit, Error> {

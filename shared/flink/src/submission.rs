@@ -1,10 +1,10 @@
 //! What is fixed when a job is submitted, and what of it stands in the way of a rescale.
 
-use proto_schemas::{Job, Obstacle, Time};
+use proto_schemas::{Job, JobBlocker, Time};
 
 use crate::cluster::enables_autoscaler;
 use crate::replies::{CheckpointConfig, CheckpointDetails, JobConfig, JobDetails, Requirements};
-use crate::{Client, Error, Settings, hazards};
+use crate::{Client, Error, Settings, blockers};
 
 pub struct Submission {
     pub at: Time,
@@ -58,22 +58,25 @@ impl Submission {
         let faulty = settings.release.has_unaligned_restore_fault();
         let unaligned = self.checkpoints.as_ref().is_some_and(|it| it.unaligned_checkpoints);
         let (failing, none_yet) = (job.failed_checkpoints.is_some(), job.checkpoint.is_none());
-        let obstacles = [
-            (Obstacle::ReactiveMode, settings.reactive),
-            (Obstacle::DefaultScheduler, !self.adaptive),
-            (Obstacle::OtherAutoscaler, self.autoscaler || settings.autoscaler),
-            (Obstacle::CheckpointsOff, none_yet && self.checkpoints.is_none()),
-            (Obstacle::NoCheckpointYet, none_yet && self.checkpoints.is_some() && !failing),
-            (Obstacle::CheckpointsFailing, failing),
-            (Obstacle::CannotReplay, self.replays == Some(false) || hazards::reads_a_socket(job)),
-            (Obstacle::UnalignedRestoreFault, faulty && unaligned && hazards::mixes_edges(job)),
+        let blockers = [
+            (JobBlocker::ReactiveMode, settings.reactive),
+            (JobBlocker::DefaultScheduler, !self.adaptive),
+            (JobBlocker::OtherAutoscaler, self.autoscaler || settings.autoscaler),
+            (JobBlocker::CheckpointsOff, none_yet && self.checkpoints.is_none()),
+            (JobBlocker::NoCheckpointYet, none_yet && self.checkpoints.is_some() && !failing),
+            (JobBlocker::CheckpointsFailing, failing),
+            (
+                JobBlocker::CannotReplay,
+                self.replays == Some(false) || blockers::reads_a_socket(job),
+            ),
+            (JobBlocker::UnalignedRestoreFault, faulty && unaligned && blockers::mixes_edges(job)),
         ];
-        job.obstacles.extend(obstacles.into_iter().filter_map(|(it, holds)| holds.then_some(it)));
+        job.blockers.extend(blockers.into_iter().filter_map(|(it, holds)| holds.then_some(it)));
         job.could_be_unaligned = !faulty && !unaligned;
         for node in details.plan.iter().flat_map(|plan| &plan.nodes) {
             if let Some(index) = job.operators.iter().position(|it| it.id == node.id.0) {
                 job.operators[index].pin =
-                    hazards::pin(job, index, &node.description, self.parallelism);
+                    blockers::pin(job, index, &node.description, self.parallelism);
             }
         }
     }
@@ -95,11 +98,11 @@ impl Submission {
             client.get(&format!("{path}/checkpoints/details/{checkpoint}")).await?;
         let replays = legacy.iter().all(|&source| {
             let stored = details.tasks.get(&job.operators[source].id);
-            stored.is_none_or(|it| it.state_size > 0) || hazards::only_broadcasts(job, source)
+            stored.is_none_or(|it| it.state_size > 0) || blockers::only_broadcasts(job, source)
         });
         self.replays = Some(replays);
-        if !replays && !job.obstacles.contains(&Obstacle::CannotReplay) {
-            job.obstacles.push(Obstacle::CannotReplay);
+        if !replays && !job.blockers.contains(&JobBlocker::CannotReplay) {
+            job.blockers.push(JobBlocker::CannotReplay);
         }
         Ok(())
     }

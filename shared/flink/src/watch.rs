@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt};
 use proto_schemas::{
-    Gap, Job, Listing, Metrics, Obstacle, Pin, Run, Seconds, Time, Window, printable,
+    Gap, Job, JobBlocker, Listing, Metrics, Pin, Run, Seconds, Time, Window, printable,
 };
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -84,7 +84,7 @@ impl JobWatch {
                 ignores_overrides: settings.release.ignores_overrides(),
                 rescales_on_checkpoint: settings.release.rescales_on_checkpoint(),
                 under_operator: settings.under_operator,
-                obstacles: Vec::from_iter(listing.namesake.then_some(Obstacle::Namesake)),
+                blockers: Vec::from_iter(listing.namesake.then_some(JobBlocker::Namesake)),
                 ..Job::default()
             };
             let gap = match self.read(&mut job, settings).await {

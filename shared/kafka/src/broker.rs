@@ -3,15 +3,15 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use config::Kafka;
 use krafka::admin::{
     AdminClient, ConfigEntry, ConfigResource, DescribeClusterOptions, DescribeConfigsOptions,
     DescribeFeaturesOptions, LogDirDescription, TopicDescription,
 };
 use krafka::error::{ErrorCode, KrafkaError};
 use proto_schemas::{
-    Broker, Bytes, FutureReplica, Impediment, LogDir, LogReplica, Partition, Throttle,
+    Broker, BrokerBlocker, Bytes, FutureReplica, LogDir, LogReplica, Partition, Throttle,
 };
-use service_kit::config::Kafka;
 
 use crate::Client;
 use crate::client::{THROTTLE, describe, only};
@@ -48,23 +48,23 @@ impl Client {
 /// The ids of the live brokers, and the permissions on the cluster that the user lacks.
 pub(crate) async fn members(
     admin: &AdminClient,
-) -> Result<(Vec<i32>, Vec<Impediment>), KrafkaError> {
+) -> Result<(Vec<i32>, Vec<BrokerBlocker>), KrafkaError> {
     let options = DescribeClusterOptions::default().include_authorized_operations(true);
     let cluster = admin.describe_cluster(options).await?;
     let allowed = cluster.authorized_operations.unwrap_or(0);
     let lacking = OPERATIONS.iter().filter(|(bit, ..)| allowed & (1 << bit) == 0);
-    let impediment = |&(_, operation, to_write): &(u8, &str, bool)| {
+    let blocker = |&(_, operation, to_write): &(u8, &str, bool)| {
         let permission = format!("{operation} on the cluster");
         match to_write {
-            true => Impediment::CannotWrite { permission },
-            false => Impediment::CannotRead { permission },
+            true => BrokerBlocker::CannotWrite { permission },
+            false => BrokerBlocker::CannotRead { permission },
         }
     };
     // A user who may not describe the cluster is told nothing of the other permissions.
     let known = if allowed & (1 << OPERATIONS[0].0) == 0 { 1 } else { OPERATIONS.len() };
     Ok((
         cluster.brokers.iter().map(|it| it.id).collect(),
-        lacking.take(known).map(impediment).collect(),
+        lacking.take(known).map(blocker).collect(),
     ))
 }
 
@@ -72,20 +72,20 @@ pub(crate) async fn read(
     admin: &AdminClient,
     settings: &Kafka,
     id: i32,
-    lacking: Vec<Impediment>,
+    lacking: Vec<BrokerBlocker>,
 ) -> Result<Broker, KrafkaError> {
-    let mut broker = Broker { impediments: lacking, ..Broker::default() };
+    let mut broker = Broker { blockers: lacking, ..Broker::default() };
     let features = admin.describe_features(DescribeFeaturesOptions::default().node_id(id)).await?;
     let level = features.supported.iter().find(|it| it.name == "metadata.version");
     let level = level.map_or(0, |feature| feature.max_version);
-    if !broker.impediments.iter().all(Impediment::allows_advice) {
+    if !broker.blockers.iter().all(BrokerBlocker::allows_advice) {
         broker.release = Some(Release::of(level, false).name.into());
         return Ok(broker);
     }
     let configs = configs(admin, id).await?;
     let release = Release::of(level, offers_unstable_versions(&configs));
     broker.release = Some(release.name.into());
-    broker.impediments.extend((!release.moves_safely).then_some(Impediment::OldRelease));
+    broker.blockers.extend((!release.moves_safely).then_some(BrokerBlocker::OldRelease));
     broker.throttle = throttle(&configs);
     let dirs = only(admin.describe_log_dirs([id], Default::default()).await?)?;
     let mut dirs = Vec::from_iter(dirs);
@@ -93,7 +93,7 @@ pub(crate) async fn read(
     for (path, dir) in dirs {
         match dir {
             Ok(dir) => add_dir(&mut broker, settings, id, path, dir),
-            Err(_) => broker.impediments.push(Impediment::Offline { path }),
+            Err(_) => broker.blockers.push(BrokerBlocker::Offline { path }),
         }
     }
     broker.replicas.sort_by(|a, b| a.partition.cmp(&b.partition));
@@ -148,7 +148,7 @@ fn add_dir(broker: &mut Broker, settings: &Kafka, id: i32, path: String, found: 
         }
     }
     if label.is_none() {
-        broker.impediments.push(Impediment::Unlabelled { path: path.clone() });
+        broker.blockers.push(BrokerBlocker::Unlabelled { path: path.clone() });
     }
     // A broker too old to tell its volume's size is taken at the user's cap.
     let (cap, volume) = (label.and_then(|it| it.cap), found.total_bytes.map(bytes));
@@ -187,7 +187,7 @@ pub(crate) fn add_roles(broker: &mut Broker, id: i32, topics: &Topics) {
             && partition.replicas.iter().all(|it| partition.isr.contains(it));
     }
     let permission = denied.map(|topic| format!("Describe on the topic {topic:?}"));
-    broker.impediments.extend(permission.map(|permission| Impediment::CannotRead { permission }));
+    broker.blockers.extend(permission.map(|permission| BrokerBlocker::CannotRead { permission }));
 }
 
 pub(crate) fn is_denied(error: &KrafkaError) -> bool {
@@ -200,7 +200,7 @@ pub(crate) fn is_denied(error: &KrafkaError) -> bool {
 
 pub(crate) fn unreadable(error: &KrafkaError) -> Broker {
     Broker {
-        impediments: vec![Impediment::Unreadable { error: describe(error) }],
+        blockers: vec![BrokerBlocker::Unreadable { error: describe(error) }],
         ..Broker::default()
     }
 }

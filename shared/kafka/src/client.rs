@@ -5,11 +5,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
+use config::{Kafka, Sasl, Secret};
+use engine::WriteError;
 use krafka::admin::{AdminClient, ConfigOp, ConfigResource, TopicPartitionReplica};
 use krafka::auth::{AuthConfig, TlsConfig};
 use krafka::error::KrafkaError;
 use proto_schemas::{Partition, printable};
-use service_kit::config::{Kafka, Sasl, Secret};
 use tokio::sync::Mutex;
 
 pub const THROTTLE: &str = "replica.alter.log.dirs.io.max.bytes.per.second";
@@ -28,13 +29,6 @@ pub enum Write {
     Throttle(Option<u64>),
     /// Naming the directory that the replica is in cancels its copy.
     Move { partition: Partition, to: String },
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum WriteError {
-    Refused(String),
-    /// It may have taken effect, or may when it is repeated.
-    Unanswered(String),
 }
 
 impl Client {
@@ -98,8 +92,8 @@ impl Client {
             Ok(Err(error @ KrafkaError::Broker { .. })) if !error.is_retriable() => {
                 Err(WriteError::Refused(describe(&error)))
             }
-            Ok(Err(error)) => Err(WriteError::Unanswered(describe(&error))),
-            Err(error) => Err(WriteError::Unanswered(error.to_string())),
+            Ok(Err(error)) => Err(WriteError::failed(describe(&error))),
+            Err(error) => Err(WriteError::failed(error.to_string())),
         }
     }
 }

@@ -1,16 +1,18 @@
-//! A client for unmodified Kafka brokers, and the rules that make a move between directories safe.
+//! A client for unmodified Kafka brokers, and Kafka as one of Tidegate's engines.
 
 mod broker;
 mod client;
 mod extents;
+mod integration;
 mod offsets;
+mod poller;
 mod record_time;
 mod release;
-pub mod safety;
 mod survey;
 
-pub use client::{Client, THROTTLE, Write, WriteError};
+pub use client::{Client, THROTTLE, Write};
 pub use extents::Extent;
+pub use integration::{Kafka, KafkaCluster, NAME};
 pub use offsets::Offsets;
 pub use record_time::RecordTime;
 pub use survey::Survey;

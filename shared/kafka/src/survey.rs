@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
+use config::Kafka;
 use futures::StreamExt;
 use krafka::admin::{AdminClient, OffsetSpec, TopicPartition};
 use krafka::error::KrafkaError;
-use proto_schemas::{Broker, Impediment, Partition, Time};
-use service_kit::config::Kafka;
+use proto_schemas::{Broker, BrokerBlocker, Partition, Time};
 
 use crate::broker::{self, Topics, add_roles, is_denied, members, unreadable};
 use crate::offsets::Log;
@@ -49,7 +49,7 @@ async fn survey(admin: &AdminClient, settings: &Kafka) -> Result<Survey, KrafkaE
     {
         let permission = format!("Describe on the group {group:?}");
         for broker in brokers.values_mut() {
-            broker.impediments.push(Impediment::CannotRead { permission: permission.clone() });
+            broker.blockers.push(BrokerBlocker::CannotRead { permission: permission.clone() });
         }
     }
     Ok(Survey { brokers, offsets })
@@ -60,7 +60,7 @@ fn add_absent(brokers: &mut BTreeMap<i32, Broker>, topics: &Topics) {
     let partitions = topics.values().flatten().flat_map(|topic| &topic.partitions);
     for id in partitions.flat_map(|partition| &partition.replicas) {
         brokers.entry(*id).or_insert_with(|| Broker {
-            impediments: vec![Impediment::Unreadable { error: "it is down".into() }],
+            blockers: vec![BrokerBlocker::Unreadable { error: "it is down".into() }],
             ..Broker::default()
         });
     }
@@ -70,7 +70,7 @@ fn add_absent(brokers: &mut BTreeMap<i32, Broker>, topics: &Topics) {
 fn check_labels(brokers: &mut BTreeMap<i32, Broker>, settings: &Kafka) {
     let hides_dirs = |broker: &Broker| {
         broker.dirs.is_empty()
-            || broker.impediments.iter().any(|it| matches!(it, Impediment::Offline { .. }))
+            || broker.blockers.iter().any(|it| matches!(it, BrokerBlocker::Offline { .. }))
     };
     if brokers.values().any(hides_dirs) {
         return;
@@ -83,8 +83,8 @@ fn check_labels(brokers: &mut BTreeMap<i32, Broker>, settings: &Kafka) {
             for broker in brokers.values_mut() {
                 let known = broker.dirs.iter().map(|dir| dir.path.clone()).collect();
                 broker
-                    .impediments
-                    .push(Impediment::UnknownDirectory { label: label.clone(), known });
+                    .blockers
+                    .push(BrokerBlocker::UnknownDirectory { label: label.clone(), known });
             }
         }
     }
@@ -101,7 +101,7 @@ async fn logs(
         admin.list_offsets(specs, Default::default())
     };
     // With remote storage, a log's size counts only what is local.
-    let old = brokers.values().any(|it| it.impediments.contains(&Impediment::OldRelease));
+    let old = brokers.values().any(|it| it.blockers.contains(&BrokerBlocker::OldRelease));
     let earliest = if old { OffsetSpec::Earliest } else { OffsetSpec::EarliestLocal };
     let (ends, starts) = futures::try_join!(list(OffsetSpec::Latest), list(earliest))?;
     let log = |leader: &proto_schemas::LogReplica| {

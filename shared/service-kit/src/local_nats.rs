@@ -14,9 +14,9 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::net::TcpStream;
 use tokio::sync::Notify;
 
-use crate::config::{Nats, Secret};
 use crate::process::Tethered;
 use crate::retry;
+use config::{Nats, Secret};
 
 const PROGRAM: &str = "nats-server";
 

@@ -103,10 +103,15 @@ impl Membership {
     }
 
     pub fn owns(&self, key: &str) -> bool {
-        self.is_live() && owner(&self.roll.borrow().members, key) == Some(self.id())
+        self.is_live() && self.is_assigned(key)
     }
 
-    pub(crate) fn members(&self) -> Vec<String> {
+    /// Whether the key was this replica's when the bus last answered.
+    pub fn is_assigned(&self, key: &str) -> bool {
+        owner(&self.roll.borrow().members, key) == Some(self.id())
+    }
+
+    pub fn members(&self) -> Vec<String> {
         self.roll.borrow().members.clone()
     }
 
@@ -115,7 +120,7 @@ impl Membership {
     }
 
     /// Returns once the members are others than these.
-    pub(crate) async fn differs_from(&mut self, members: &[String]) {
+    pub async fn differs_from(&mut self, members: &[String]) {
         if self.roll.wait_for(|roll| roll.members != members).await.is_err() {
             std::future::pending().await
         }

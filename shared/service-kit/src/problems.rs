@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use proto_schemas::Problem;
+use wording::Wording;
 
 /// A problem that is not raised again within this has passed.
 const LASTS: Duration = Duration::from_secs(30);
@@ -22,7 +23,7 @@ impl Problems {
             return;
         };
         if !self.all().contains(&problem) {
-            tracing::error!("{problem}");
+            tracing::error!("{}", problem.text());
         }
         self.lock().insert(part.into(), (problem, Instant::now()));
     }

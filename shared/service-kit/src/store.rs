@@ -32,7 +32,7 @@ impl Store {
         if used_before {
             match store.reopen() {
                 Ok(db) => store.db = Some(db),
-                Err(error) if matches!(error.downcast_ref(), Some(wire::Error::Newer(_))) => {
+                Err(error) if matches!(error.downcast_ref(), Some(wire::Error::Newer { .. })) => {
                     return Err(error).with_context(|| {
                         format!("cannot open the store {}", store.folder.display())
                     });
@@ -55,6 +55,8 @@ impl Store {
         let db = self.sled()?;
         // sled skips what it cannot read, so damage can look like an empty store.
         wire::decode::<()>(&db.get(FORMAT_KEY)?.context("its contents are unreadable")?)?;
+        // From here on it holds values of this format, which an earlier release must leave alone.
+        db.insert(FORMAT_KEY, wire::encode(&(), None)?)?;
         Ok(db)
     }
 

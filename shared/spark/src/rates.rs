@@ -4,7 +4,7 @@ use proto_schemas::{
     AppReport, Backlog, Gap, Instances, Metrics, Ratio, RecordsPerSec, Seconds, Window,
 };
 
-use crate::is_steady;
+use crate::app::is_steady;
 
 pub fn metrics(before: Option<&AppReport>, after: &AppReport) -> Metrics {
     if !is_steady(after) {
@@ -94,7 +94,7 @@ mod tests {
         let backlog = Some(Backlog { records: 200, growth: RecordsPerSec(100.0) });
         assert_eq!(window.operators[0].input, [RecordsPerSec(300.0); 2]);
         assert_eq!(window.operators[0].backlog, Some(vec![backlog; 2]));
-        assert!(window.describes(&crate::job(&after)));
+        assert!(window.describes(&crate::app::job(&after)));
     }
 
     #[test]

@@ -8,7 +8,7 @@ use proto_schemas::{
 };
 
 use crate::rates::Span;
-use crate::{Topology, node_id};
+use crate::topology::{Topology, node_id};
 
 impl Topology<'_> {
     /// `None` unless the same workers ran throughout, on nodes that are known.

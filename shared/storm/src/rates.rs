@@ -5,7 +5,7 @@ use proto_schemas::{
     TaskReport, Window, Worker, printable,
 };
 
-use crate::{Topology, node_id};
+use crate::topology::{Topology, node_id};
 
 /// Storm does not say when a spout is held back. It is taken to be, while an executor is this busy.
 const HOLDS_BACK: Ratio = Ratio(0.9);

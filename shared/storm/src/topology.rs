@@ -3,11 +3,9 @@
 use std::collections::{BTreeMap, HashMap};
 
 use proto_schemas::{
-    Deployment, Edge, Engine, ExecutorReport, Job, Operator, Run, Seconds, Sizes, TaskReport, Time,
-    TopologyReport, Worker, WorkerReport, printable,
+    Deployment, Edge, EngineName, ExecutorReport, Job, Operator, Run, Seconds, Sizes, TaskReport,
+    Time, TopologyReport, Worker, WorkerReport, printable,
 };
-
-use crate::node_id;
 
 pub struct Topology<'a> {
     pub report: &'a TopologyReport,
@@ -136,7 +134,7 @@ impl<'a> Topology<'a> {
         edges.sort_by_key(|edge| (edge.from, edge.to));
         edges.dedup_by_key(|edge| (edge.from, edge.to));
         Job {
-            engine: Engine::Storm,
+            engine: EngineName::STORM,
             run: Run {
                 id: self.report.id.clone(),
                 submitted: self.submitted(),
@@ -150,7 +148,7 @@ impl<'a> Topology<'a> {
                 .sum(),
             operators,
             edges,
-            obstacles: self.obstacles_given(were_acked),
+            blockers: self.obstacles_given(were_acked),
             ..Job::default()
         }
     }
@@ -178,4 +176,9 @@ impl<'a> Topology<'a> {
             rescales_on_checkpoint: false,
         }
     }
+}
+
+/// Nodes are matched by this id, so every report's supervisor must go through it.
+pub(crate) fn node_id(supervisor: &str) -> String {
+    printable(supervisor, 120)
 }

@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
+use crate::format::Format;
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
+use config::{Override, Sources, parse_span};
 use proto_schemas::Seconds;
-use service_kit::config::{Override, Sources, parse_span};
 
 use crate::serve::Service;
 use crate::simulate::Simulation;
@@ -155,13 +156,6 @@ pub struct Running {
     listen: Option<String>,
 }
 
-#[derive(Clone, Copy, clap::Args)]
-pub struct Format {
-    /// Print JSON
-    #[arg(long)]
-    pub json: bool,
-}
-
 impl Args {
     pub fn sources(&self) -> Sources {
         let (watching, running) = match &self.command {
@@ -183,8 +177,9 @@ impl Args {
             ("listen", running.and_then(|it| it.listen.clone())),
         ];
         let variables = std::env::vars_os().filter_map(|(name, value)| {
-            Override::variable(name.to_str()?, &value.to_string_lossy())
+            Some((name.into_string().ok()?, value.to_string_lossy().into_owned()))
         });
+        let variables = Override::variables(&Vec::from_iter(variables)).into_iter();
         let flags =
             flags.into_iter().filter_map(|(name, value)| Some(Override::flag(name, &value?)));
         let from_variable =

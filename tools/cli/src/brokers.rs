@@ -2,13 +2,15 @@
 
 use anyhow::Result;
 use fleet::BrokerView;
+use proto_schemas::Action;
 use proto_schemas::{
-    Bytes, Change, LogDir, Pause, Placed, Relocation, Seconds, Stage, Target, Wait, grouped,
+    Blocked, Bytes, Change, LogDir, MoveReplicas, Pause, Placed, Seconds, Stage, Target, grouped,
     printable,
 };
 use serde_json::{Value, json};
+use wording::Wording;
 
-use crate::args::Format;
+use crate::format::Format;
 use crate::output::{self, cell};
 
 /// `status` is a summary. `explain` lists every replica.
@@ -22,18 +24,18 @@ pub fn json(broker: &BrokerView) -> Value {
         "verdict": verdict,
         "replicas": replicas,
         "pause": record.pause,
-        "change": record.open,
+        "change": record.open.as_ref().map(views::change),
         "waiting": record.waiting,
         "progress": record.transfer.as_ref().and_then(|it| it.copy),
-        "last_change": record.last,
+        "last_change": record.last.as_ref().map(views::change),
     })
 }
 
 fn change(broker: &BrokerView) -> String {
     let record = &broker.record;
     let change = record.open.as_ref().map(|change| {
-        let what = broker.progress().unwrap_or(change.gist());
-        format!("{} {}: {what}", change.id, change.standing(record.waiting.as_ref()))
+        let what = broker.progress().unwrap_or(wording::gist(&change.action));
+        format!("{} {}: {what}", change.id, wording::standing(change, record.waiting.as_ref()))
     });
     let notes = change.into_iter().chain(record.pause.map(|_| "paused".into()));
     output::joined(notes, "; ")
@@ -73,8 +75,8 @@ pub fn status(brokers: &[BrokerView]) -> Vec<String> {
         ));
     }
     for broker in brokers {
-        let impediments = broker.verdict.iter().flat_map(|it| &it.impediments);
-        text.extend(impediments.map(|impediment| format!("{}: {impediment}", broker.target)));
+        let blockers = broker.verdict.iter().flat_map(|it| &it.blockers);
+        text.extend(blockers.map(|blocker| format!("{}: {}", broker.target, blocker.text())));
     }
     text
 }
@@ -87,7 +89,7 @@ fn replica_cells(replica: &Placed) -> [String; 6] {
         replica.size.to_string(),
         cell(replica.heat),
         cell(replica.tier) + &arrow,
-        replica.reason.to_string(),
+        replica.reason.text(),
     ]
 }
 
@@ -100,7 +102,7 @@ pub fn explain(
     let mut text = warnings;
     text.push(format!("{}: {}", broker.target, broker.state()));
     if let Some(verdict) = &broker.verdict {
-        text.extend(verdict.impediments.iter().map(ToString::to_string));
+        text.extend(verdict.blockers.iter().map(Wording::text));
         let served = verdict.traffic.zip(verdict.on_ssd);
         text.extend(served.map(|(traffic, share)| {
             format!("Its traffic is {traffic}, and {share} of that is on SSD.")
@@ -112,16 +114,17 @@ pub fn explain(
         text.push(output::table(header, broker.replicas.iter().map(replica_cells)));
     }
     let record = &broker.record;
-    if let Some((change, moves)) =
-        record.open.as_ref().and_then(|it| Some((it, it.relocation.as_ref()?)))
-    {
+    if let Some(change @ Change { action: Action::MoveReplicas(moves), .. }) = &record.open {
         text.push(open_change(change, moves));
         text.extend(broker.progress().map(|progress| format!("Now at {progress}.")));
     }
-    let pause = record.pause.or(pause_of_all).map(|Pause { until }| Wait::Paused { until });
-    text.extend(record.waiting.clone().or(pause).map(|wait| wait.to_string()));
+    let pause = record.pause.or(pause_of_all).map(|Pause { until }| Blocked::Paused { until });
+    text.extend(record.waiting.clone().or(pause).map(|wait| wait.text()));
     text.extend(
-        record.last.as_ref().map(|last| format!("The last change ended at {}: {last}", last.since)),
+        record
+            .last
+            .as_ref()
+            .map(|last| format!("The last change ended at {}: {}", last.since, last.text())),
     );
     if !format.json {
         return output::line(text.join("\n\n"));
@@ -166,17 +169,18 @@ fn directories(dirs: &[LogDir]) -> String {
     output::table(["DIRECTORY", "TIER", "STORED", "FREE", "CAPACITY"], dirs.iter().map(row))
 }
 
-fn open_change(change: &Change, relocation: &Relocation) -> String {
-    let mut lines = vec![format!("Change {}, {}, {}:", change.id, change.stage, change.origin)];
-    for (at, it) in relocation.moves.iter().enumerate() {
-        let reason = it.reason.map(|reason| format!(": {reason}")).unwrap_or_default();
-        let done = if at < relocation.done { " (done)" } else { "" };
-        lines.push(format!("  {}. {it}{reason}{done}", at + 1));
+fn open_change(change: &Change, moves: &MoveReplicas) -> String {
+    let mut lines =
+        vec![format!("Change {}, {}, {}:", change.id, change.stage, change.origin.text())];
+    for (at, it) in moves.moves.iter().enumerate() {
+        let reason = it.reason.map(|reason| format!(": {}", reason.text())).unwrap_or_default();
+        let done = if at < moves.done { " (done)" } else { "" };
+        lines.push(format!("  {}. {}{reason}{done}", at + 1, it.text()));
     }
     if matches!(change.stage, Stage::Proposed | Stage::Approved | Stage::Applying) {
-        let (throttle, left) = (relocation.throttle, relocation.moves.iter().skip(relocation.done));
+        let (throttle, left) = (moves.throttle, moves.moves.iter().skip(moves.done));
         let seconds = left.map(|it| it.size.float() / (throttle - it.written).0.max(1.0)).sum();
-        let shares = relocation
+        let shares = moves
             .on_ssd
             .map(|(now, then)| format!(" The traffic on SSD goes from {now} to {then}."));
         lines.push(format!(
@@ -185,6 +189,6 @@ fn open_change(change: &Change, relocation: &Relocation) -> String {
             shares.unwrap_or_default()
         ));
     }
-    lines.extend(change.power.map(|power| power.to_string()));
+    lines.extend(change.power.map(|power| power.text()));
     lines.join("\n")
 }

@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use config::parse_span;
 use proto_schemas::{Amounts, Breakdown, EnergyQuery, EnergyReport, EnergyRow, Time};
 use service_kit::bus::Bus;
-use service_kit::config::parse_span;
 
-use crate::args::Format;
 use crate::exit::Failure;
+use crate::format::Format;
 use crate::output::{self, cell};
 
 /// A replica that has lost its store first copies the whole ledger.

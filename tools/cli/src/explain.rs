@@ -3,12 +3,13 @@
 use anyhow::Result;
 use fleet::{Fleet, JobView, Unknown};
 use proto_schemas::{
-    Cause, Change, Diagnosis, Load, Operator, OperatorLoad, Origin, Pause, Recipe, Time, Wait,
-    grouped,
+    Blocked, Cause, Change, Diagnosis, Load, Operator, OperatorLoad, Origin, Pause, Time, grouped,
 };
 use service_kit::bus::Bus;
+use wording::Recipe;
+use wording::Wording;
 
-use crate::args::Format;
+use crate::format::Format;
 use crate::output::{self, cell};
 use crate::{brokers, hot_keys, nodes, outlook};
 
@@ -53,9 +54,9 @@ pub async fn print(bus: &Bus, name: &str, format: Format) -> Result<()> {
         "forecast": job.forecast,
         "skew": job.skew,
         "placement": job.placement,
-        "change": job.record.open,
+        "change": job.record.open.as_ref().map(views::change),
         "waiting": job.record.waiting,
-        "last_change": job.record.last,
+        "last_change": job.record.last.as_ref().map(views::change),
         "setting": recipe.as_ref().and_then(Recipe::setting),
         "command": recipe.as_ref().and_then(Recipe::command),
         "unreachable": job.unreachable,
@@ -83,11 +84,14 @@ fn paragraphs(job: &JobView, warnings: Vec<String>, pause_of_all: Option<Pause>)
             text.push(format!(
                 "{}: {}{age}\n{}",
                 job.target,
-                diagnosis.cause.label(),
-                diagnosis.cause
+                wording::label(&diagnosis.cause),
+                diagnosis.cause.text()
             ));
             text.extend(
-                diagnosis.other_causes.iter().map(|it| format!("Also: {}\n{it}", it.label())),
+                diagnosis
+                    .other_causes
+                    .iter()
+                    .map(|it| format!("Also: {}\n{}", wording::label(it), it.text())),
             );
             text.extend(diagnosis.load.iter().flat_map(|load| numbers(diagnosis, load)));
             text.extend(job.slow_pace());
@@ -100,7 +104,10 @@ fn paragraphs(job: &JobView, warnings: Vec<String>, pause_of_all: Option<Pause>)
         }
     }
     text.extend(
-        job.record.last.iter().map(|change| format!("Last change, at {}: {change}", change.since)),
+        job.record
+            .last
+            .iter()
+            .map(|change| format!("Last change, at {}: {}", change.since, change.text())),
     );
     text
 }
@@ -129,7 +136,8 @@ fn numbers(diagnosis: &Diagnosis, load: &Load) -> [String; 2] {
     let operators = || diagnosis.job.operators.iter().zip(&load.operators);
     for (operator, own) in operators() {
         let evidence = own.lag_evidence.iter();
-        summary.extend(evidence.map(|it| format!("\nThe lag of \"{}\" {it}", operator.name)));
+        summary
+            .extend(evidence.map(|it| format!("\nThe lag of \"{}\" {}", operator.name, it.text())));
         if !own.stale_backlogs.is_empty() {
             let readers = Vec::from_iter(own.stale_backlogs.iter().map(u32::to_string)).join(", ");
             summary += &format!(
@@ -182,16 +190,18 @@ fn advice(job: &JobView) -> Option<String> {
         return job.hold().map(|hold| format!("No change: {hold}"));
     };
     let purpose = rationale
-        .map(|it| it.motive.to_string())
-        .or(change.map(|it| it.origin.to_string()))
+        .map(|it| it.motive.text())
+        .or(change.map(|it| it.origin.text()))
         .unwrap_or_default();
     let mut lines = vec![match change {
-        Some(change) => format!("Change {}, {}: {rescale}, {purpose}.", change.id, change.stage),
-        None => format!("Advice: {rescale}, {purpose}."),
+        Some(change) => {
+            format!("Change {}, {}: {}, {purpose}.", change.id, change.stage, rescale.text())
+        }
+        None => format!("Advice: {}, {purpose}.", rescale.text()),
     }];
-    lines.extend(rationale.and_then(|it| it.evidence.expected).map(|it| it.to_string()));
-    lines.extend(rationale.map(|it| format!("Predicted: {}", it.prediction)));
-    lines.extend(rationale.and_then(|it| it.limit.as_ref()).map(ToString::to_string));
+    lines.extend(rationale.and_then(|it| it.evidence.expected).map(|it| it.text()));
+    lines.extend(rationale.map(|it| format!("Predicted: {}", it.prediction.text())));
+    lines.extend(rationale.and_then(|it| it.limit.as_ref()).map(Wording::text));
     lines.extend(change.into_iter().flat_map(|change| progress(job, change)));
     if !change.is_some_and(|it| it.reason.is_some() || it.origin == Origin::Repair) {
         lines.extend(job.recipe().map(|recipe| recipe.to_string()));
@@ -205,8 +215,8 @@ fn rerouting(job: &JobView) -> Option<String> {
         "Change {}, {}: {}, {}.",
         change.id,
         change.stage,
-        change.reroute.as_ref()?,
-        change.origin
+        change.action.reroute()?.text(),
+        change.origin.text()
     );
     Some(progress(job, change).fold(heading, |text, line| format!("{text}\n{line}")))
 }
@@ -214,23 +224,25 @@ fn rerouting(job: &JobView) -> Option<String> {
 /// How the open change is going, and what it waits for.
 fn progress(job: &JobView, change: &Change) -> impl Iterator<Item = String> {
     let waiting = match &job.record.waiting {
-        Some(Wait::Approval) => Some(format!("To let it go ahead: tidegate approve {}", change.id)),
+        Some(Blocked::Approval) => {
+            Some(format!("To let it go ahead: tidegate approve {}", change.id))
+        }
         // These are among the job's restraints, which have paragraphs of their own.
         Some(
-            Wait::Obstacle { .. }
-            | Wait::Paused { .. }
-            | Wait::StandingBack { .. }
-            | Wait::OtherAutoscaler { .. }
-            | Wait::HarmedByRescale { .. },
+            Blocked::Job { .. }
+            | Blocked::Paused { .. }
+            | Blocked::StandingBack { .. }
+            | Blocked::OtherAutoscaler { .. }
+            | Blocked::HarmedByRescale { .. },
         )
         | None => None,
-        Some(wait) => Some(wait.to_string()),
+        Some(wait) => Some(wait.text()),
     };
-    let observed = change.effect.map(|effect| format!("Observed: {effect}"));
+    let observed = change.effect.map(|effect| format!("Observed: {}", effect.text()));
     [
-        change.power.map(|power| power.to_string()),
+        change.power.map(|power| power.text()),
         observed,
-        change.reason.as_ref().map(ToString::to_string),
+        change.reason.as_ref().map(Wording::text),
         waiting,
     ]
     .into_iter()

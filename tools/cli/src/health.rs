@@ -10,6 +10,7 @@ use axum::Router;
 use axum::http::StatusCode;
 use proto_schemas::Problem;
 use service_kit::{CancellationToken, Membership, Problems};
+use wording::Wording;
 
 /// With less room than this, a store cannot begin its next block.
 const LEAST_ROOM: u64 = 1 << 20;
@@ -19,7 +20,9 @@ pub fn route(memberships: Vec<Membership>, problems: Problems) -> Router {
     let health = async move || {
         let no_bus = (!memberships.iter().all(Membership::is_live)).then(|| "no bus\n".to_owned());
         let problems = problems.all().into_iter().filter(Problem::is_unhealthy);
-        match String::from_iter(no_bus.into_iter().chain(problems.map(|it| format!("{it}\n")))) {
+        match String::from_iter(
+            no_bus.into_iter().chain(problems.map(|it| format!("{}\n", it.text()))),
+        ) {
             faults if faults.is_empty() => (StatusCode::OK, "ok\n".into()),
             faults => (StatusCode::SERVICE_UNAVAILABLE, faults),
         }

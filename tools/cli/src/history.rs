@@ -7,8 +7,9 @@ use fleet::Fleet;
 use proto_schemas::JournalEntry;
 use proto_schemas::wire::{ALL, Message};
 use service_kit::bus::Bus;
+use wording::Wording;
 
-use crate::args::Format;
+use crate::format::Format;
 use crate::output;
 
 #[derive(clap::Args)]
@@ -42,13 +43,13 @@ pub async fn print(bus: &Bus, query: Query) -> Result<()> {
     entries.drain(..entries.len().saturating_sub(query.limit));
     let print = |entry: &JournalEntry| {
         output::line(if query.format.json {
-            serde_json::to_string(entry)?
+            serde_json::to_string(&views::entry(entry))?
         } else {
             sentence(entry)
         })
     };
     match (query.follow, query.format.json) {
-        (false, true) => return output::json(&entries),
+        (false, true) => return output::json(&Vec::from_iter(entries.iter().map(views::entry))),
         (false, false) if entries.is_empty() => return output::line("The journal is empty."),
         _ => entries.iter().try_for_each(print)?,
     }
@@ -72,5 +73,5 @@ pub async fn print(bus: &Bus, query: Query) -> Result<()> {
 
 fn sentence(entry: &JournalEntry) -> String {
     let target = entry.target.as_ref().map_or("all jobs".into(), ToString::to_string);
-    format!("{}  {target}  {}", entry.at, entry.event)
+    format!("{}  {target}  {}", entry.at, entry.event.text())
 }

@@ -4,8 +4,10 @@ mod args;
 mod brokers;
 mod doctor;
 mod energy;
+mod engines;
 mod exit;
 mod explain;
+mod format;
 mod health;
 mod history;
 mod hot_keys;
@@ -24,8 +26,8 @@ use std::time::Duration;
 use anyhow::Result;
 use args::{Args, Command};
 use clap::Parser;
+use config::Config;
 use service_kit::bus::Bus;
-use service_kit::config::Config;
 use service_kit::local_nats::LocalNats;
 
 #[tokio::main]
@@ -65,12 +67,10 @@ async fn run(args: Args) -> Result<()> {
         Command::Revert { id } => orders::revert(&bus().await?, id).await,
         Command::Pause { target, span } => orders::pause(&bus().await?, target, span).await,
         Command::Resume { target } => orders::resume(&bus().await?, target).await,
-        Command::Doctor { format, .. } if !config.names_a_cluster() || !config.storm.is_empty() => {
-            doctor::print(doctor::from_bus(&bus().await?, &config).await?, format)
-        }
-        Command::Doctor { format, .. } => {
-            doctor::print(doctor::from_clusters(&config).await, format)
-        }
+        Command::Doctor { format, .. } => match doctor::from_clusters(&config).await? {
+            Some(findings) => doctor::print(findings, format),
+            None => doctor::print(doctor::from_bus(&bus().await?, &config).await?, format),
+        },
     }
 }
 

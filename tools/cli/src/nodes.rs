@@ -2,13 +2,16 @@
 
 use anyhow::Result;
 use fleet::NodesView;
+use proto_schemas::Action;
 use proto_schemas::{
-    Draw, Node, NodeSnapshot, PlaceAdvice, Record, Stay, Time, Wait, cluster_key, is_stale,
+    Blocked, NoChange, Node, NodeSnapshot, PlaceAdvice, PowerDraw, Record, Time, cluster_key,
+    is_stale,
 };
 use serde_json::{Value, json};
 use service_kit::bus::Bus;
+use wording::Wording;
 
-use crate::args::Format;
+use crate::format::Format;
 use crate::output::{self, cell};
 
 pub fn json(view: &NodesView) -> Value {
@@ -17,9 +20,9 @@ pub fn json(view: &NodesView) -> Value {
         "target": view.target,
         "advice": view.advice,
         "pause": pause,
-        "change": open,
+        "change": open.as_ref().map(views::change),
         "waiting": waiting,
-        "last_change": last,
+        "last_change": last.as_ref().map(views::change),
     })
 }
 
@@ -27,11 +30,11 @@ pub fn json(view: &NodesView) -> Value {
 pub fn status(NodesView { target, advice, record }: &NodesView) -> Option<String> {
     match (&record.open, advice) {
         (Some(change), _) => {
-            let stage = change.standing(record.waiting.as_ref());
-            Some(format!("{target}: {} {stage}: {}", change.id, change.action()))
+            let stage = wording::standing(change, record.waiting.as_ref());
+            Some(format!("{target}: {} {stage}: {}", change.id, change.action.text()))
         }
-        (_, Some(PlaceAdvice::Hold(hold @ Stay::PoolExhausted { .. }))) => {
-            Some(format!("{target}: {hold}"))
+        (_, Some(PlaceAdvice::NoChange(hold @ NoChange::PoolExhausted { .. }))) => {
+            Some(format!("{target}: {}", hold.text()))
         }
         _ => record.pause.map(|_| format!("{target}: paused")),
     }
@@ -39,21 +42,27 @@ pub fn status(NodesView { target, advice, record }: &NodesView) -> Option<String
 
 /// The placer's open change, or else why there is none.
 pub fn placement(record: &Record, advice: Option<&PlaceAdvice>) -> Option<String> {
-    let Some(change) = record.open.as_ref().filter(|it| it.rescale.is_empty()) else {
+    let Some(change) = record
+        .open
+        .as_ref()
+        .filter(|it| matches!(it.action, Action::PlaceExecutors(_) | Action::ScaleNodes(_)))
+    else {
         return match advice? {
-            PlaceAdvice::Hold(hold) => Some(format!("Placement: {hold}")),
-            PlaceAdvice::Rearrange(it) => Some(format!("Placement: after any other change, {it}.")),
-            PlaceAdvice::Shift(it) => Some(format!("Placement: {it}.")),
+            PlaceAdvice::NoChange(hold) => Some(format!("Placement: {}", hold.text())),
+            PlaceAdvice::PlaceExecutors(it) => {
+                Some(format!("Placement: after any other change, {}.", it.text()))
+            }
+            PlaceAdvice::ScaleNodes(it) => Some(format!("Placement: {}.", it.text())),
         };
     };
     let mut lines = vec![format!(
         "Change {}, {}: {}, {}.",
         change.id,
         change.stage,
-        change.action(),
-        change.origin
+        change.action.text(),
+        change.origin.text()
     )];
-    if let Some(it) = &change.rearrangement {
+    if let Action::PlaceExecutors(it) = &change.action {
         lines.extend(
             it.to.iter().map(|worker| format!("  {}: {} tasks", worker.node, worker.tasks.len())),
         );
@@ -65,11 +74,11 @@ pub fn placement(record: &Record, advice: Option<&PlaceAdvice>) -> Option<String
             ));
         }
     }
-    lines.extend(change.power.map(|power| power.to_string()));
-    lines.extend(change.reason.as_ref().map(ToString::to_string));
+    lines.extend(change.power.map(|power| power.text()));
+    lines.extend(change.reason.as_ref().map(Wording::text));
     lines.extend(record.waiting.as_ref().map(|wait| match wait {
-        Wait::Approval => format!("To let it go ahead: tidegate approve {}", change.id),
-        wait => wait.to_string(),
+        Blocked::Approval => format!("To let it go ahead: tidegate approve {}", change.id),
+        wait => wait.text(),
     }));
     Some(lines.join("\n"))
 }
@@ -82,7 +91,7 @@ pub async fn explain(
 ) -> Result<()> {
     let key = cluster_key(&view.target.cluster);
     let (snapshot, draw) =
-        (bus.kept::<NodeSnapshot>(&key).await?.pop(), bus.latest::<Draw>(&key).await?);
+        (bus.kept::<NodeSnapshot>(&key).await?.pop(), bus.latest::<PowerDraw>(&key).await?);
     let mut text = warnings;
     let drawn = draw.as_ref().map(|it| format!("{} ({})", it.watts, it.basis));
     text.push(format!("{}: {}", view.target, drawn.as_deref().unwrap_or("its power is not known")));
@@ -94,7 +103,7 @@ pub async fn explain(
         view.record
             .last
             .as_ref()
-            .map(|last| format!("The last change ended at {}: {last}", last.since)),
+            .map(|last| format!("The last change ended at {}: {}", last.since, last.text())),
     );
     if !format.json {
         return output::line(text.join("\n\n"));

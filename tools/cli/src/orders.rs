@@ -7,6 +7,7 @@ use service_kit::bus::Bus;
 use service_kit::step;
 use service_kit::telemetry::Telemetry;
 use tracing::Instrument;
+use wording::Wording;
 
 use crate::exit::Failure;
 use crate::output;
@@ -69,7 +70,8 @@ async fn target_of_change(bus: &Bus, id: &str) -> Result<Target> {
         }
     });
     bail!(Unknown(match last_word {
-        Some(change) => format!("{id} is neither open nor its job's latest change. {change}"),
+        Some(change) =>
+            format!("{id} is neither open nor its job's latest change. {}", change.text()),
         None => format!("no change has the id {id:?}; `tidegate history` lists them"),
     }))
 }

@@ -2,6 +2,7 @@
 
 use fleet::JobView;
 use proto_schemas::{Outlook, RecordsPerSec, SourceForecast};
+use wording::Wording;
 
 pub fn paragraph(job: &JobView) -> Option<String> {
     let operators = &job.diagnosis.as_ref()?.job.operators;
@@ -19,7 +20,7 @@ fn sentence(source: &str, outlook: &Outlook) -> Option<String> {
     let (step, (peak, margin)) = steps.max_by(|a, b| a.1.0.0.total_cmp(&b.1.0.0))?;
     Some(format!(
         "By the {}, \"{source}\" peaks in {} at {peak} ({} to {}). That forecast has lately avoided {} of the error of \"same as now\".",
-        outlook.forecaster,
+        outlook.forecaster.text(),
         outlook.step * f64::from(step),
         (*peak - *margin).max(RecordsPerSec::ZERO),
         *peak + *margin,

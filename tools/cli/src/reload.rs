@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use config::{Config, Sources};
 use proto_schemas::{Problem, printable};
 use service_kit::Problems;
-use service_kit::config::{Config, Sources};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::watch;
 

@@ -2,15 +2,23 @@
 
 use std::time::Duration;
 
+use crate::engines::ENGINES;
 use anyhow::{Context, Result};
 use axum::Router;
 use clap::ValueEnum;
+use config::{Config, Nats, Sources};
+use discriminator::Discriminator;
+use partitioner::Partitioner;
+use placer::Placer;
+use planning::Service as _;
+use receiver_allocator::ReceiverAllocator;
+use scaler::Scaler;
 use service_kit::bus::Bus;
-use service_kit::config::{Config, Nats, Sources};
 use service_kit::local_nats::LocalNats;
 use service_kit::process::cancelled_by_signal;
 use service_kit::telemetry::Telemetry;
-use service_kit::{CancellationToken, Membership, Replica, retry};
+use service_kit::{CancellationToken, Membership, Replica, retry, serve, step};
+use tier_manager::TierManager;
 use tokio::task::JoinSet;
 
 use crate::health;
@@ -47,14 +55,14 @@ impl Service {
     pub fn name(self) -> &'static str {
         match self {
             Self::ReconfigController => reconfig_controller::NAME,
-            Self::Scaler => scaler::NAME,
-            Self::Partitioner => partitioner::NAME,
-            Self::ReceiverAllocator => receiver_allocator::NAME,
-            Self::TierManager => tier_manager::NAME,
-            Self::Placer => placer::NAME,
+            Self::Scaler => Scaler::NAME,
+            Self::Partitioner => Partitioner::NAME,
+            Self::ReceiverAllocator => ReceiverAllocator::NAME,
+            Self::TierManager => TierManager::NAME,
+            Self::Placer => Placer::NAME,
             Self::EnergyAccountant => energy_accountant::NAME,
             Self::Console => console::NAME,
-            Self::Discriminator => discriminator::NAME,
+            Self::Discriminator => Discriminator::NAME,
             Self::MetricsCollector => metrics_collector::NAME,
         }
     }
@@ -62,8 +70,8 @@ impl Service {
     /// Fails on settings that the service could not work with.
     fn check(self, config: &Config) -> Result<()> {
         match self {
-            Self::MetricsCollector => metrics_collector::check(config),
-            Self::ReconfigController => reconfig_controller::check(config),
+            Self::MetricsCollector => metrics_collector::check(ENGINES, config),
+            Self::ReconfigController => engine::Registry::connect(ENGINES, config).map(drop),
             Self::Console => console::check(config),
             _ => Ok(()),
         }
@@ -71,16 +79,25 @@ impl Service {
 
     async fn run(self, replica: Replica, health: Router) -> Result<()> {
         match self {
-            Self::ReconfigController => reconfig_controller::run(replica).await,
-            Self::Scaler => scaler::run(replica).await,
-            Self::Partitioner => partitioner::run(replica).await,
-            Self::ReceiverAllocator => receiver_allocator::run(replica).await,
-            Self::TierManager => tier_manager::run(replica).await,
-            Self::Placer => placer::run(replica).await,
+            Self::ReconfigController => reconfig_controller::run(replica, ENGINES).await,
+            Self::Scaler => serve::<Scaler>(replica, |job, trace| step!("plan", job, trace)).await,
+            Self::Partitioner => {
+                serve::<Partitioner>(replica, |job, trace| step!("partition", job, trace)).await
+            }
+            Self::ReceiverAllocator => {
+                serve::<ReceiverAllocator>(replica, |job, trace| step!("forecast", job, trace))
+                    .await
+            }
+            Self::TierManager => {
+                serve::<TierManager>(replica, |job, trace| step!("tier", job, trace)).await
+            }
+            Self::Placer => serve::<Placer>(replica, |job, trace| step!("place", job, trace)).await,
             Self::EnergyAccountant => energy_accountant::run(replica).await,
             Self::Console => console::run(replica, health).await,
-            Self::Discriminator => discriminator::run(replica).await,
-            Self::MetricsCollector => metrics_collector::run(replica).await,
+            Self::Discriminator => {
+                serve::<Discriminator>(replica, |job, trace| step!("diagnose", job, trace)).await
+            }
+            Self::MetricsCollector => metrics_collector::run(replica, ENGINES).await,
         }
     }
 }

@@ -6,15 +6,16 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Subcommand, value_parser};
+use config::{parse_size, parse_span};
 use indicatif::ProgressBar;
 use proto_schemas::{Bytes, Seconds};
-use service_kit::config::{parse_size, parse_span};
 use simulator::placement;
 use simulator::scaling::{self, Contender, Scenario, Score, Settings, Trace};
 use simulator::skew::{self, Keys, Shape};
 use simulator::tiering::{self, Accesses, Disks};
 
-use crate::args::{Format, examples};
+use crate::args::examples;
+use crate::format::Format;
 use crate::output;
 
 #[derive(Subcommand)]
@@ -51,7 +52,7 @@ pub enum Simulation {
         #[arg(long, default_value_t = 0.6)]
         load: f64,
         /// Each node's link [default: 100Mb/s for a built-in topology, or else 1Gb/s]
-        #[arg(long, value_name = "RATE", value_parser = service_kit::config::parse_rate)]
+        #[arg(long, value_name = "RATE", value_parser = config::parse_rate)]
         link: Option<proto_schemas::BytesPerSec>,
         #[command(flatten)]
         format: Format,
@@ -172,7 +173,8 @@ fn print_backtest(
 }
 
 fn route(keys: &Keys, shape: Shape, format: Format) -> Result<()> {
-    let scores = skew::METHODS.map(|method| (method.name(), skew::simulate(keys, method, shape)));
+    let scores = skew::METHODS
+        .map(|method| (wording::method_name(method), skew::simulate(keys, method, shape)));
     if format.json {
         return output::json(&BTreeMap::from(scores));
     }

@@ -6,12 +6,13 @@ use std::time::Duration;
 use anstyle::{AnsiColor, Style};
 use anyhow::Result;
 use fleet::{Fleet, Health, JobView};
-use proto_schemas::{Change, Obstacle, Pause, RecordsPerSec, Seconds, Target, Time, Wait};
+use proto_schemas::{Blocked, JobBlocker, Pause, RecordsPerSec, Seconds, Target, Time};
 use serde::Serialize;
 use serde_json::{Value, json};
 use service_kit::bus::Bus;
+use wording::Wording;
 
-use crate::args::Format;
+use crate::format::Format;
 use crate::output::{self, cell};
 use crate::{brokers, nodes};
 
@@ -29,10 +30,11 @@ struct Row<'a> {
     slots: Option<u32>,
     /// The time between its measurements.
     period: Option<Seconds>,
-    obstacles: &'a [Obstacle],
+    #[serde(rename = "obstacles")]
+    blockers: &'a [JobBlocker],
     pause: Option<Pause>,
-    change: Option<&'a Change>,
-    waiting: Option<&'a Wait>,
+    change: Option<views::Change>,
+    waiting: Option<&'a Blocked>,
 }
 
 pub async fn print(bus: &Bus, format: Format) -> Result<()> {
@@ -87,8 +89,8 @@ fn text(fleet: &Fleet) -> String {
         _ => tables.join("\n\n"),
     }];
     lines.extend(fleet.nodes.iter().filter_map(nodes::status));
-    let pause = fleet.pause_of_all.map(|Pause { until }| Wait::Paused { until });
-    lines.extend(pause.map(|pause| format!("All jobs: {pause}")));
+    let pause = fleet.pause_of_all.map(|Pause { until }| Blocked::Paused { until });
+    lines.extend(pause.map(|pause| format!("All jobs: {}", pause.text())));
     lines.extend(fleet.absent_services().map(|service| format!("No {service} is running.")));
     for cluster in &fleet.clusters {
         lines.extend(cluster.error.iter().map(|it| format!("Cluster {}: {it}", cluster.cluster)));
@@ -101,8 +103,7 @@ fn text(fleet: &Fleet) -> String {
 
 fn jobs(jobs: &[JobView]) -> String {
     let cells = |job| {
-        let row @ Row { target, state, lag, objective, arrival, slots, .. } = row(job);
-        let change = change(&row);
+        let Row { target, state, lag, objective, arrival, slots, .. } = row(job);
         [
             target.to_string(),
             state.into(),
@@ -110,7 +111,7 @@ fn jobs(jobs: &[JobView]) -> String {
             cell(objective),
             cell(arrival),
             cell(slots),
-            change,
+            change(job),
         ]
     };
     let header = ["JOB", "STATE", "LAG", "OBJECTIVE", "ARRIVING", "SLOTS", "CHANGE"];
@@ -136,18 +137,26 @@ fn row(job: &JobView) -> Row<'_> {
         arrival: job.load().map(|load| load.arrival),
         slots: job.slots(),
         period: job.fresh().map(|it| it.period),
-        obstacles: job.fresh().map_or(&[], |it| &it.job.obstacles),
+        blockers: job.fresh().map_or(&[], |it| &it.job.blockers),
         pause: job.record.pause,
-        change: job.record.open.as_ref(),
+        change: job.record.open.as_ref().map(views::change),
         waiting: job.record.waiting.as_ref(),
     }
 }
 
-fn change(row: &Row) -> String {
+fn change(job: &JobView) -> String {
+    let row = row(job);
     let notes = [
-        row.change.map(|it| format!("{} {}: {}", it.id, it.standing(row.waiting), it.gist())),
+        job.record.open.as_ref().map(|it| {
+            format!(
+                "{} {}: {}",
+                it.id,
+                wording::standing(it, row.waiting),
+                wording::gist(&it.action)
+            )
+        }),
         row.pause.map(|_| "paused".into()),
-        row.obstacles.first().map(|_| "advice only".into()),
+        row.blockers.first().map(|_| "advice only".into()),
     ];
     output::joined(notes.into_iter().flatten(), "; ")
 }

@@ -6,9 +6,9 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use config::{self, Override};
 use dataflow::Graph;
 use proto_schemas::{Instances, Job, Metrics, Ratio, RecordsPerSec, Routing, Sizes, Time, Window};
-use service_kit::config::{self, Override};
 use simulator::apache::{Measured, Rules, Vertex};
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]

@@ -143,7 +143,9 @@ impl Tidegate {
     }
 
     pub async fn journal(&self) -> Result<Vec<JournalEntry>> {
-        Ok(serde_json::from_value(self.json(&["history", "--limit", "1000000"]).await?)?)
+        let entries: Vec<_> =
+            serde_json::from_value(self.json(&["history", "--limit", "1000000"]).await?)?;
+        entries.into_iter().map(crate::journal::stored_entry).collect()
     }
 
     /// The journal's entries about one job's changes, oldest first.

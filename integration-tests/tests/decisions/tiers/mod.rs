@@ -5,10 +5,11 @@ mod moves;
 mod policies;
 mod traces;
 
+use crate::scripted::Scripted;
+use config::{Kafka, Mode, Policy};
 use kafka::Write;
 use proto_schemas::*;
-use reconfig_controller::Desk;
-use service_kit::config::{Kafka, Mode, Policy};
+use reconfig_controller::{ObservedBroker, Reconciler};
 use tier_manager::{Learned, Review, review};
 
 use crate::rig::over_the_bus;
@@ -30,7 +31,7 @@ struct Bench {
     now: Time,
     learned: Learned,
     review: Option<Review>,
-    desk: Desk,
+    reconciler: Reconciler,
     writes: Vec<Write>,
     journal: Vec<Event>,
     lose_write: bool,
@@ -84,7 +85,7 @@ impl Bench {
         let record = Record { target: Some(Target::broker("prod", 1)), ..Record::default() };
         Self {
             settings: toml::from_str(settings).unwrap(),
-            desk: Desk::new(record, policy.clone(), "controller", now),
+            reconciler: Reconciler::new(record, policy.clone(), "controller", now),
             policy,
             broker,
             stuck: false,
@@ -105,8 +106,12 @@ impl Bench {
     }
 
     fn restart_controller(&mut self) {
-        self.desk =
-            Desk::new(over_the_bus(&self.desk.record), self.policy.clone(), "controller", self.now);
+        self.reconciler = Reconciler::new(
+            over_the_bus(&self.reconciler.state.record),
+            self.policy.clone(),
+            "controller",
+            self.now,
+        );
     }
 
     fn traffic(&mut self, number: usize) -> &mut Traffic {
@@ -124,15 +129,18 @@ impl Bench {
                 return;
             }
         }
-        panic!("it never came to that: {:?}\n{:#?}", self.desk.record.waiting, self.journal);
+        panic!(
+            "it never came to that: {:?}\n{:#?}",
+            self.reconciler.state.record.waiting, self.journal
+        );
     }
 
     fn tick(&mut self) {
         self.now = self.now + TICK;
         self.copy();
         self.plan();
-        self.desk.now = self.now;
-        self.desk.advised_on_tiers(over_the_bus(&self.review.as_ref().unwrap().verdict));
+        self.reconciler.state.now = self.now;
+        self.reconciler.receive(over_the_bus(&self.review.as_ref().unwrap().verdict));
         self.control();
     }
 
@@ -143,12 +151,13 @@ impl Bench {
     }
 
     fn control(&mut self) {
-        let write = self
-            .desk
-            .topic_to_read()
-            .and_then(|_| self.desk.drive_broker(&self.settings, &self.broker));
-        self.journal.extend(self.desk.record.outbox.drain(..).map(|entry| entry.event));
-        if let Some(write) = write {
+        let broker = Some(ObservedBroker {
+            settings: self.settings.clone().into(),
+            broker: self.broker.clone(),
+        });
+        let world = Scripted { broker, ..Scripted::default() }.after(&mut self.reconciler);
+        self.journal.extend(world.journal);
+        if let Some(write) = world.to_broker {
             self.lose_write = self.crashing && !self.lose_write;
             if !self.lose_write {
                 self.obey(write);
@@ -204,12 +213,12 @@ impl Bench {
 
     fn order(&mut self, order: Order) -> Reply {
         self.now = self.now + Seconds(0.001);
-        self.desk.now = self.now;
-        self.desk.obey(order, self.now)
+        self.reconciler.state.now = self.now;
+        self.reconciler.obey(order, self.now)
     }
 
     fn open_id(&self) -> String {
-        self.desk.record.open.as_ref().unwrap().id.clone()
+        self.reconciler.state.record.open.as_ref().unwrap().id.clone()
     }
 
     fn on_ssd(&self) -> Vec<i32> {
@@ -237,6 +246,6 @@ impl Bench {
     }
 
     fn last_is(&self, stage: Stage) -> bool {
-        self.desk.record.last.as_ref().is_some_and(|it| it.stage == stage)
+        self.reconciler.state.record.last.as_ref().is_some_and(|it| it.stage == stage)
     }
 }

@@ -1,6 +1,7 @@
 //! How the controller makes moves.
 
 use super::*;
+use wording::Wording;
 
 const ALL_PINNED: &str = "pins = { orders = 'ssd' }";
 
@@ -47,7 +48,7 @@ fn a_copy_that_stops_advancing_times_out_and_is_named_and_finished_moves_are_not
     half_way(&mut bench, 1);
     bench.stuck = true;
     bench.run_until(|it| it.last_is(Stage::RolledBack));
-    let said = bench.desk.record.last.as_ref().unwrap().to_string();
+    let said = bench.reconciler.state.record.last.as_ref().unwrap().text();
     assert!(
         said.contains("1 of 3 finished. The copy of orders-1 came no closer for 5 min"),
         "{said}"
@@ -66,11 +67,13 @@ fn a_replica_that_would_outgrow_the_free_space_during_its_copy_is_refused() {
     bench.tick();
     assert!(bench.order(Order::Approve { id: bench.open_id() }).accepted);
     bench.traffic(0).written = BytesPerSec(10.0 * MB);
-    let mut approved = bench.desk.record.open.clone().unwrap().relocation.unwrap().moves.remove(0);
+    let action = bench.reconciler.state.record.open.clone().unwrap().action;
+    let Action::MoveReplicas(mut moves) = action else { panic!("{action:?}") };
+    let mut approved = moves.moves.remove(0);
     approved.written = bench.traffic(0).written;
     assert_eq!(
-        kafka::safety::before_copying(&bench.settings, &bench.broker, &approved),
-        Err(Hazard::NoRoom {
+        reconfig_controller::before_copying(&bench.settings, &bench.broker, &approved),
+        Err(MoveBlocker::NoRoom {
             path: "/ssd".into(),
             needed: Bytes::of(200.0 * GB),
             room: Bytes::of(150.0 * GB)
@@ -90,7 +93,7 @@ fn a_copy_is_cancelled_when_it_becomes_unsafe() {
     let faults: [(Fault, &str); 4] = [
         (|broker| broker.replicas[0].replicated = false, "under-replicated"),
         (
-            |broker| broker.impediments.push(Impediment::Offline { path: "/other".into() }),
+            |broker| broker.blockers.push(BrokerBlocker::Offline { path: "/other".into() }),
             "offline",
         ),
         (|broker| broker.dirs[SSD].capacity = Bytes::of(0.5 * GB), "has room for"),
@@ -104,7 +107,7 @@ fn a_copy_is_cancelled_when_it_becomes_unsafe() {
         half_way(&mut bench, 0);
         fault(&mut bench.broker);
         bench.run(3600.0);
-        let said = bench.desk.record.last.as_ref().unwrap().to_string();
+        let said = bench.reconciler.state.record.last.as_ref().unwrap().text();
         assert!(said.contains("orders-0 was cancelled") && said.contains(expected), "{said}");
         assert_eq!(
             (bench.on_ssd(), bench.writes.len(), bench.broker.throttle.own),
@@ -120,8 +123,11 @@ fn nothing_begins_while_someone_else_is_copying() {
     bench.order(Order::Approve { id: bench.open_id() });
     bench.broker.copies.push(FutureReplica { partition: partition(1), dir: SSD, size: Bytes(0) });
     bench.control();
-    let hazard = Hazard::OtherCopy { partition: partition(1) };
-    assert_eq!(bench.desk.record.waiting, Some(Wait::Unsafe { partition: partition(0), hazard }));
+    let blocker = MoveBlocker::OtherCopy { partition: partition(1) };
+    assert_eq!(
+        bench.reconciler.state.record.waiting,
+        Some(Blocked::Move { partition: partition(0), blocker })
+    );
     assert_eq!(bench.writes, []);
 }
 
@@ -170,5 +176,5 @@ fn a_throttle_that_someone_else_raises_stays_and_tidegate_stands_back() {
     bench.broker.throttle.own = Some(500_000_000);
     bench.run(1200.0);
     assert_eq!((bench.moved(), bench.broker.throttle.own), (vec![0], Some(500_000_000)));
-    assert!(matches!(bench.desk.record.waiting, Some(Wait::StandingBack { .. })));
+    assert!(matches!(bench.reconciler.state.record.waiting, Some(Blocked::StandingBack { .. })));
 }

@@ -97,7 +97,7 @@ fn heat_outlasts_a_restart_and_a_directory_that_was_offline() {
     bench.run(600.0);
     let whole = bench.broker.clone();
     bench.broker.replicas.remove(0);
-    bench.broker.impediments.push(Impediment::Offline { path: "/ssd".into() });
+    bench.broker.blockers.push(BrokerBlocker::Offline { path: "/ssd".into() });
     bench.tick();
     (bench.broker, bench.learned) = (whole, over_the_bus(&bench.learned));
     bench.broker.replicas[0].traffic = None;

@@ -2,14 +2,15 @@
 
 use std::collections::{HashMap, HashSet};
 
+use config::Config;
 use fleet::Fleet;
-use proto_schemas::{Change, Event, JournalEntry, Record, Stage, Target, Time, Wait};
+use proto_schemas::TargetKind;
+use proto_schemas::{Blocked, Change, Event, JournalEntry, Record, Stage, Target, Time};
 use schemars::JsonSchema;
 use serde::Serialize;
-use service_kit::config::Config;
+use wording::Wording;
 
 use super::effect::{self, Comparison};
-use super::summary::Kind;
 
 const MOST_LISTED: usize = 200;
 
@@ -35,7 +36,7 @@ pub struct Brief {
 #[derive(Serialize, JsonSchema)]
 pub struct Decision {
     brief: Brief,
-    kind: Kind,
+    kind: TargetKind,
     evidence: Vec<String>,
     effects: Vec<Comparison>,
     /// Oldest first.
@@ -56,19 +57,19 @@ impl Brief {
         let is_this = |open: &Change| open.id == change.id && open.stage == change.stage;
         let record = record.filter(|it| it.open.as_ref().is_some_and(is_this));
         let waiting = record.and_then(|it| it.waiting.as_ref());
-        let only_advice = matches!(waiting, Some(Wait::AdviseMode | Wait::Obstacle { .. }));
-        let wait = waiting.filter(|it| **it != Wait::Approval).map(ToString::to_string);
+        let only_advice = matches!(waiting, Some(Blocked::AdviseMode | Blocked::Job { .. }));
+        let wait = waiting.filter(|it| **it != Blocked::Approval).map(Wording::text);
         Self {
             id: change.id.clone(),
             key: target.key(),
             target: target.clone(),
             stage: change.stage,
-            standing: change.standing(waiting),
+            standing: wording::standing(change, waiting),
             since: change.since,
-            gist: change.gist(),
-            action: change.action(),
-            purpose: change.origin.to_string(),
-            note: wait.or(change.reason.as_ref().map(ToString::to_string)),
+            gist: wording::gist(&change.action),
+            action: change.action.text(),
+            purpose: change.origin.text(),
+            note: wait.or(change.reason.as_ref().map(Wording::text)),
             can_approve: record.is_some() && change.stage == Stage::Proposed && !only_advice,
             can_reject: record.is_some() && change.stage.is_pending(),
         }
@@ -105,20 +106,21 @@ pub fn of(
         let what = match &entry.event {
             Event::Change(it) if it.id == id => it.stage.to_string(),
             Event::Moved { id: of, replica, took } if of == id => {
-                format!("moved {replica} in {took}")
+                format!("moved {} in {took}", replica.text())
             }
             _ => return None,
         };
         Some(Step { at: entry.at, what })
     };
-    let link = config.console.trace_url.as_ref().zip(change.trace_id());
+    let link =
+        config.console.trace_url.as_ref().zip(proto_schemas::trace_id(change.trace.as_deref()));
     Some(Decision {
         brief: Brief::of(target, Some(record), change),
-        kind: Kind::of(config, target),
+        kind: target.kind,
         evidence: effect::evidence(change),
         effects: effect::comparisons(change),
         steps: journal.iter().filter_map(step).collect(),
-        trace_id: change.trace_id().map(String::from),
+        trace_id: proto_schemas::trace_id(change.trace.as_deref()).map(String::from),
         trace_url: link.map(|(url, id)| url.replace("{trace_id}", id)),
     })
 }

@@ -1,8 +1,10 @@
 //! Why a change was wanted, and what was predicted beside what was seen.
 
+use proto_schemas::Action;
 use proto_schemas::{Change, Origin, Rationale, grouped};
 use schemars::JsonSchema;
 use serde::Serialize;
+use wording::Wording;
 
 /// A cell is null where there is no such figure.
 #[derive(Serialize, JsonSchema)]
@@ -23,28 +25,33 @@ pub fn evidence(change: &Change) -> Vec<String> {
     match &change.origin {
         Origin::Scaler(rationale) => {
             let it = &rationale.evidence;
-            lines.push(it.cause.to_string());
+            lines.push(it.cause.text());
             lines.push(format!("The size is for an arrival rate of {}.", it.arrival));
             lines.extend(
                 it.backlog.map(|records| format!("{} records were waiting.", grouped(records))),
             );
-            lines.extend(it.expected.map(|expected| expected.to_string()));
-            lines.extend(rationale.limit.as_ref().map(ToString::to_string));
+            lines.extend(it.expected.map(|expected| expected.text()));
+            lines.extend(rationale.limit.as_ref().map(Wording::text));
         }
-        Origin::Partitioner { skew, .. } => lines.push(skew.to_string()),
+        Origin::Partitioner { skew, .. } => lines.push(skew.text()),
         _ => {}
     }
-    for it in change.relocation.iter().flat_map(|it| &it.moves) {
-        lines.push(it.reason.map_or(it.to_string(), |reason| format!("{it}: {reason}")));
+    match &change.action {
+        Action::MoveReplicas(it) => lines.extend(it.moves.iter().map(|it| {
+            it.reason.map_or(it.text(), |reason| format!("{}: {}", it.text(), reason.text()))
+        })),
+        Action::PlaceExecutors(it) => {
+            lines.push(format!("The topology ran on {}.", it.before.text()));
+            lines.extend(it.overloaded.then(|| "A node was over one of its limits.".into()));
+        }
+        Action::ScaleNodes(it) if it.release => {
+            lines.push(format!("The cluster's jobs fit without these {} slots.", it.slots))
+        }
+        Action::ScaleNodes(_) => {
+            lines.push("The cluster had fewer free slots than were needed.".into())
+        }
+        _ => {}
     }
-    if let Some(it) = &change.rearrangement {
-        lines.push(format!("The topology ran on {}.", it.before));
-        lines.extend(it.overloaded.then(|| "A node was over one of its limits.".into()));
-    }
-    lines.extend(change.shift.as_ref().map(|it| match it.release {
-        true => format!("The cluster's jobs fit without these {} slots.", it.slots),
-        false => "The cluster had fewer free slots than were needed.".into(),
-    }));
     lines
 }
 
@@ -71,7 +78,7 @@ pub fn comparisons(change: &Change) -> Vec<Comparison> {
         ]),
         _ => rows.push(row("Processed", [None, None, throughput])),
     }
-    if let Some(it) = &change.relocation {
+    if let Action::MoveReplicas(it) = &change.action {
         rows.push(row(
             "Traffic on SSD",
             [it.on_ssd.map(|it| it.0), it.on_ssd.map(|it| it.1), None],
@@ -81,7 +88,7 @@ pub fn comparisons(change: &Change) -> Vec<Comparison> {
             [None, Some(it.moves.len()), Some(it.done).filter(|_| !change.stage.is_pending())],
         ));
     }
-    if let Some(it) = &change.rearrangement {
+    if let Action::PlaceExecutors(it) = &change.action {
         let traffic = [it.before, it.after].map(|it| Some(it.cross_node_bytes_per_sec));
         rows.push(row("Nodes", [Some(it.before.nodes), Some(it.after.nodes), None]));
         rows.push(row("Traffic between nodes", [traffic[0], traffic[1], None]));

@@ -1,14 +1,16 @@
 //! One job: its graph, the load of each instance, its past and its outlook.
 
+use config::Config;
 use fleet::{Fleet, JobView};
 use proto_schemas::{
-    Advice, Cause, Diagnosis, Edge, Forecast, Forecaster, Hold, JournalEntry, Metrics, Outlook,
-    PlaceAdvice, Ratio, Recipe, RecordsPerSec, Sample, Seconds, SkewAdvice, Snapshot,
-    SourceForecast, Stage, Time,
+    Advice, Cause, Diagnosis, Edge, Forecast, Forecaster, JournalEntry, Metrics, NoChange, Outlook,
+    PlaceAdvice, Ratio, RecordsPerSec, Sample, Seconds, SkewAdvice, Snapshot, SourceForecast,
+    Stage, Time,
 };
 use schemars::JsonSchema;
 use serde::Serialize;
-use service_kit::config::Config;
+use wording::Recipe;
+use wording::Wording;
 
 use super::decision::{self, Brief};
 use super::summary::Summary;
@@ -92,7 +94,7 @@ pub fn of(
     let applied = applied.filter(|it| matches!(it.stage, Stage::Applying | Stage::RollingBack));
     let marks = applied.map(|it| Mark {
         at: it.since,
-        gist: it.gist(),
+        gist: wording::gist(&it.action),
         undoing: it.stage == Stage::RollingBack,
     });
     let is_advised =
@@ -120,15 +122,15 @@ fn findings(fleet: &Fleet, job: &JobView) -> Vec<String> {
     }
     let mut lines = vec![match (&job.ended, &job.diagnosis) {
         (Some(state), _) => format!("The job has ended ({state}), so Tidegate leaves it alone."),
-        (_, Some(diagnosis)) => diagnosis.cause.to_string(),
+        (_, Some(diagnosis)) => diagnosis.cause.text(),
         _ => "The job has no diagnosis yet.".into(),
     }];
-    lines.extend(job.diagnosis.iter().flat_map(|it| &it.other_causes).map(ToString::to_string));
-    let is_content =
-        job.advice == Some(Advice::Hold(Hold::RightSize)) && job.state() == Cause::Healthy.label();
+    lines.extend(job.diagnosis.iter().flat_map(|it| &it.other_causes).map(Wording::text));
+    let is_content = job.advice == Some(Advice::NoChange(NoChange::RightSize))
+        && job.state() == wording::label(&Cause::Healthy);
     lines.extend(job.hold().filter(|_| !is_content));
-    if let Some(PlaceAdvice::Hold(stay)) = &job.placement {
-        lines.push(format!("Placement: {stay}"));
+    if let Some(PlaceAdvice::NoChange(stay)) = &job.placement {
+        lines.push(format!("Placement: {}", stay.text()));
     }
     lines.extend(job.restraints(fleet.pause_of_all, fleet.at));
     lines
@@ -165,9 +167,9 @@ fn operators(
             busy: load.and_then(|it| it.busy),
             backpressured: load.map(|it| it.backpressured),
             instances: (0..operator.parallelism as usize).map_while(busy).collect(),
-            skew: skew.map(ToString::to_string),
+            skew: skew.map(Wording::text),
             hot_keys: keys
-                .map(|it| KeyRow { key: it.to_string(), share: it.share, instances: it.fan_out })
+                .map(|it| KeyRow { key: it.text(), share: it.share, instances: it.fan_out })
                 .collect(),
         }
     });

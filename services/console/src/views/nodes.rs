@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use config::Config;
 use fleet::{Fleet, NodesView};
 use proto_schemas::{Node, NodeSnapshot, PlaceAdvice, Seconds, Target};
 use schemars::JsonSchema;
 use serde::Serialize;
-use service_kit::config::Config;
+use wording::Wording;
 
 use super::summary::Summary;
 
@@ -48,8 +49,8 @@ pub fn of(
     let error = fleet.error_of(cluster);
     let snapshot = snapshot.filter(|_| error.is_none());
     let mut findings = Vec::from_iter(error.map(|it| format!("The cluster cannot be read: {it}.")));
-    if let Some(PlaceAdvice::Hold(stay)) = &view.advice {
-        findings.push(stay.to_string());
+    if let Some(PlaceAdvice::NoChange(stay)) = &view.advice {
+        findings.push(stay.text());
     }
     let pool = config.pools.get(cluster).into_iter().flat_map(|pool| &pool.nodes);
     let is_released = |name: &&String| {

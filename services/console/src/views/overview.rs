@@ -1,10 +1,10 @@
 //! The fleet: one row for each target.
 
+use config::Config;
 use fleet::{Fleet, NodesView};
 use proto_schemas::{Pause, Slots, Time};
 use schemars::JsonSchema;
 use serde::Serialize;
-use service_kit::config::Config;
 
 use super::summary::{Power, Summary};
 

@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 
+use config::{Config, Mode};
 use fleet::{Fleet, JobView};
 use proto_schemas::{Joules, Saving, Target, Watts};
 use schemars::JsonSchema;
 use serde::Serialize;
-use service_kit::config::{Config, Mode};
+use wording::Wording;
 
 #[derive(Serialize, JsonSchema)]
 pub struct Savings {
@@ -47,8 +48,8 @@ pub fn of(
         let (key, target) = (job.target.key(), job.target.clone());
         let saving = *savings.get(&key).filter(|_| config.mode(&target) == Mode::Advise)?;
         let kwh = per_slot.get(&target.cluster).map(|watts| Joules(watts.0 * saving.freed).kwh());
-        let obstacles = &job.diagnosis.as_ref()?.job.obstacles;
-        let mut lacks = Vec::from_iter(obstacles.iter().map(ToString::to_string));
+        let blockers = &job.diagnosis.as_ref()?.job.blockers;
+        let mut lacks = Vec::from_iter(blockers.iter().map(Wording::text));
         if job.load().is_some_and(|load| load.lag.is_none()) {
             lacks.push(
                 "No source reports a backlog, so it would be scaled on utilisation alone.".into(),

@@ -1,12 +1,14 @@
 //! A target in one row, as the fleet lists it and as its own page begins.
 
+use config::{Config, Mode};
 use fleet::{BrokerView, Fleet, Health, JobView, NodesView};
+use proto_schemas::TargetKind;
 use proto_schemas::{
-    Basis, Draw, Pause, PlaceAdvice, Record, RecordsPerSec, Seconds, Stay, Target, Time, Watts,
+    Basis, NoChange, Pause, PlaceAdvice, PowerDraw, Record, RecordsPerSec, Seconds, Target, Time,
+    Watts,
 };
 use schemars::JsonSchema;
 use serde::Serialize;
-use service_kit::config::{Config, Mode};
 
 use super::decision::Brief;
 
@@ -16,21 +18,13 @@ pub struct Power {
     basis: Basis,
 }
 
-#[derive(Serialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Kind {
-    Job,
-    Broker,
-    Nodes,
-}
-
 /// A figure is null where it is not known, or is stale.
 #[derive(Serialize, JsonSchema)]
 pub struct Summary {
     /// Stands for the target in paths and orders.
     key: String,
     target: Target,
-    kind: Kind,
+    kind: TargetKind,
     mode: Mode,
     health: Health,
     /// The cause in a few words.
@@ -48,18 +42,8 @@ pub struct Summary {
 }
 
 impl Power {
-    pub fn of(draw: &Draw) -> Self {
+    pub fn of(draw: &PowerDraw) -> Self {
         Self { watts: draw.watts, basis: draw.basis }
-    }
-}
-
-impl Kind {
-    pub fn of(config: &Config, target: &Target) -> Self {
-        match config.kafka.contains_key(&target.cluster) {
-            true => Self::Broker,
-            false if target.is_nodes() => Self::Nodes,
-            false => Self::Job,
-        }
     }
 }
 
@@ -70,15 +54,15 @@ impl Summary {
     }
 
     fn new(config: &Config, now: Time, target: &Target, record: &Record) -> Self {
-        let setbacks = [record.setback, record.routing_setback].into_iter().flatten();
-        let mut holds = setbacks
+        let backoffs = [record.backoff, record.reroute_backoff].into_iter().flatten();
+        let mut holds = backoffs
             .map(|it| it.until)
             .chain(record.standing_back_until)
             .chain(record.declined.iter().map(|it| it.until));
         Self {
             key: target.key(),
             target: target.clone(),
-            kind: Kind::of(config, target),
+            kind: target.kind,
             mode: config.mode(target),
             health: Health::Unknown,
             state: String::new(),
@@ -123,11 +107,11 @@ impl Summary {
     pub fn of_nodes(config: &Config, fleet: &Fleet, nodes: &NodesView) -> Self {
         let (health, state) = match &nodes.advice {
             None => (Health::Unknown, "not enough data"),
-            Some(PlaceAdvice::Hold(Stay::PoolExhausted { .. })) => {
+            Some(PlaceAdvice::NoChange(NoChange::PoolExhausted { .. })) => {
                 (Health::AtRisk, "pool exhausted")
             }
-            Some(PlaceAdvice::Shift(it)) if !it.release => (Health::AtRisk, "short of nodes"),
-            Some(PlaceAdvice::Shift(_)) => (Health::Fine, "spare nodes"),
+            Some(PlaceAdvice::ScaleNodes(it)) if !it.release => (Health::AtRisk, "short of nodes"),
+            Some(PlaceAdvice::ScaleNodes(_)) => (Health::Fine, "spare nodes"),
             Some(_) => (Health::Fine, "steady"),
         };
         Self {

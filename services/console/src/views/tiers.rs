@@ -1,10 +1,11 @@
 //! A broker's directories, and its hottest replicas.
 
+use config::Config;
 use fleet::{BrokerView, Fleet};
 use proto_schemas::{Bytes, BytesPerSec, LogDir, Ratio, Tier, TierPage};
 use schemars::JsonSchema;
 use serde::Serialize;
-use service_kit::config::Config;
+use wording::Wording;
 
 use super::summary::Summary;
 
@@ -43,7 +44,7 @@ pub fn of(
     let verdict = broker.verdict.as_ref();
     let stale =
         verdict.filter(|_| broker.stale).map(|it| format!("These figures are from {}.", it.at));
-    let impediments = verdict.iter().flat_map(|it| &it.impediments).map(ToString::to_string);
+    let blockers = verdict.iter().flat_map(|it| &it.blockers).map(Wording::text);
     let progress = broker.progress().map(|it| format!("Now at {it}."));
     let cells = page.into_iter().flat_map(|it| it.replicas).take(MOST_SHOWN).map(|it| Cell {
         partition: it.partition.to_string(),
@@ -52,11 +53,11 @@ pub fn of(
         heat: it.heat,
         tier: it.tier,
         moves_to: it.moves_to,
-        reason: it.reason.to_string(),
+        reason: it.reason.text(),
     });
     BrokerTiers {
         summary: Summary::of_broker(config, fleet, broker),
-        findings: stale.into_iter().chain(impediments).chain(progress).collect(),
+        findings: stale.into_iter().chain(blockers).chain(progress).collect(),
         traffic: verdict.and_then(|it| it.traffic),
         on_ssd: verdict.and_then(|it| it.on_ssd),
         dirs: verdict.map(|it| it.dirs.clone()).unwrap_or_default(),

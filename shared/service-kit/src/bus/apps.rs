@@ -16,7 +16,7 @@ const SURVEY_TAKES: Duration = Duration::from_millis(400);
 impl Bus {
     pub async fn survey_apps(&self) -> Result<Vec<AppReport>> {
         let mut reports: Vec<AppReport> =
-            self.gather(APP_SURVEY.into(), &(), usize::MAX, SURVEY_TAKES).await?;
+            self.ask_plugins(APP_SURVEY.into(), &(), usize::MAX, SURVEY_TAKES).await?;
         for _ in reports.extract_if(.., |report| !report.is_sound()) {
             tracing::warn!("dropped an application's report: its id is malformed");
         }
@@ -29,7 +29,7 @@ impl Bus {
     }
 
     pub async fn resize_app(&self, id: &str, receivers: u32) -> Result<()> {
-        let payload = wire::encode(&AppResize { receivers }, current_trace())?;
+        let payload = wire::plugin::encode(&AppResize { receivers }, current_trace())?;
         let answer = self.ask_app(app_subject("resize", id), payload).await?;
         answer.map(drop).context("the application is not on the bus")
     }
@@ -37,7 +37,7 @@ impl Bus {
     async fn ask_app(&self, subject: String, payload: Vec<u8>) -> Result<Option<AppReport>> {
         self.ensure_connected()?;
         match self.client.request(subject, payload.into()).await {
-            Ok(answer) => Ok(Some(wire::decode(&answer.payload)?.body)),
+            Ok(answer) => Ok(Some(wire::plugin::decode(&answer.payload)?.body)),
             Err(error) if error.kind() == RequestErrorKind::NoResponders => Ok(None),
             Err(error) => Err(error).context("the application's driver does not answer"),
         }

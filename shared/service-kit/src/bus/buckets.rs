@@ -9,7 +9,7 @@ use proto_schemas::wire;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::connection::REQUEST_TIMEOUT;
+use super::REQUEST_TIMEOUT;
 use super::{Bucket, Bus, after};
 use crate::telemetry::current_trace;
 

@@ -6,11 +6,10 @@ use anyhow::{Context, Result, anyhow, bail};
 use async_nats::{ConnectError, ConnectErrorKind, ConnectOptions, Event, ServerAddr, jetstream};
 use futures::StreamExt;
 
-use super::Bus;
-use crate::config::{Nats, Secret};
+use super::{Bus, REQUEST_TIMEOUT, layout};
 use crate::retry;
+use config::{Nats, Secret};
 
-pub(super) const REQUEST_TIMEOUT: Duration = Duration::from_secs(3);
 const ANSWERS_WITHIN: Duration = Duration::from_secs(1);
 
 impl Bus {
@@ -44,6 +43,19 @@ impl Bus {
             abandoned: Default::default(),
             problems: Default::default(),
         })
+    }
+
+    /// Creates whichever streams and buckets are missing.
+    pub async fn provision(&self) -> Result<()> {
+        self.ensure_connected()?;
+        for config in layout::streams() {
+            let name = config.name.clone();
+            let config = jetstream::stream::Config { num_replicas: self.replicas, ..config };
+            self.jetstream.get_or_create_stream(config).await.with_context(|| {
+                format!("cannot create the stream {name}; NATS must run with JetStream (`-js`)")
+            })?;
+        }
+        Ok(())
     }
 
     /// Returns once the server fails to answer, and makes every later request fail at once. It is

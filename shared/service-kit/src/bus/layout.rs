@@ -2,11 +2,8 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result};
 use async_nats::jetstream::stream::{Compression, Config, DiscardPolicy, StorageType};
 use proto_schemas::wire::Lane;
-
-use super::Bus;
 
 pub const MEMBER_TTL: Duration = Duration::from_secs(10);
 const DAY: Duration = Duration::from_secs(86_400);
@@ -110,42 +107,24 @@ fn archive(bucket: Bucket) -> Config {
     }
 }
 
-impl Bus {
-    /// Creates whichever streams and buckets are missing.
-    pub async fn provision(&self) -> Result<()> {
-        use StorageType::{File, Memory};
-        const FOREVER: Duration = Duration::ZERO;
-        self.ensure_connected()?;
-        let layout = [
-            Config {
-                max_bytes: 64 << 20,
-                ..lane(Lane::Recent, Memory, Duration::from_secs(60), -1)
-            },
-            lane(Lane::Latest, Memory, Duration::from_secs(600), 1),
-            // The entries of a change repeat most of it. A server before 2.10 ignores this.
-            Config {
-                compression: Some(Compression::S2),
-                ..lane(Lane::Journal, File, FOREVER, 10_000)
-            },
-            bucket(Bucket::Records, File),
-            bucket(Bucket::Reservations, File),
-            bucket(Bucket::Learned, File),
-            bucket(Bucket::EnergyMinutes, File),
-            bucket(Bucket::EnergyHours, File),
-            bucket(Bucket::EnergyDays, File),
-            archive(Bucket::EnergyMinutes),
-            archive(Bucket::EnergyHours),
-            archive(Bucket::EnergyDays),
-            // Last, because replicas take it as the sign that the others exist.
-            bucket(Bucket::Members, Memory),
-        ];
-        for config in layout {
-            let name = config.name.clone();
-            let config = Config { num_replicas: self.replicas, ..config };
-            self.jetstream.get_or_create_stream(config).await.with_context(|| {
-                format!("cannot create the stream {name}; NATS must run with JetStream (`-js`)")
-            })?;
-        }
-        Ok(())
-    }
+pub(super) fn streams() -> Vec<Config> {
+    use StorageType::{File, Memory};
+    const FOREVER: Duration = Duration::ZERO;
+    vec![
+        Config { max_bytes: 64 << 20, ..lane(Lane::Recent, Memory, Duration::from_secs(60), -1) },
+        lane(Lane::Latest, Memory, Duration::from_secs(600), 1),
+        // The entries of a change repeat most of it. A server before 2.10 ignores this.
+        Config { compression: Some(Compression::S2), ..lane(Lane::Journal, File, FOREVER, 10_000) },
+        bucket(Bucket::Records, File),
+        bucket(Bucket::Reservations, File),
+        bucket(Bucket::Learned, File),
+        bucket(Bucket::EnergyMinutes, File),
+        bucket(Bucket::EnergyHours, File),
+        bucket(Bucket::EnergyDays, File),
+        archive(Bucket::EnergyMinutes),
+        archive(Bucket::EnergyHours),
+        archive(Bucket::EnergyDays),
+        // Last, because replicas take it as the sign that the others exist.
+        bucket(Bucket::Members, Memory),
+    ]
 }

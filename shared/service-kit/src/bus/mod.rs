@@ -20,7 +20,6 @@ use async_nats::jetstream::message::PublishMessage;
 use async_nats::jetstream::stream::LastRawMessageErrorKind;
 use async_nats::{Client, Subject, jetstream};
 pub use buckets::{Bookmark, Stored};
-use connection::REQUEST_TIMEOUT;
 use futures::StreamExt;
 use futures::future::try_join_all;
 pub use layout::Bucket;
@@ -36,6 +35,8 @@ use tokio_util::sync::CancellationToken;
 
 use crate::Problems;
 use crate::telemetry::current_trace;
+
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(Clone)]
 pub struct Bus {

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::subscription::Decode;
 use anyhow::{Context, Result};
 use async_nats::StatusCode;
 use futures::StreamExt;
@@ -16,19 +17,18 @@ use crate::telemetry::current_trace;
 
 impl Bus {
     /// The answers that come `within` the time, up to `most`.
-    pub(super) async fn gather<T: DeserializeOwned>(
+    async fn gather<T: DeserializeOwned>(
         &self,
         subject: String,
-        body: &impl Serialize,
+        question: Vec<u8>,
+        decode: Decode<T>,
         most: usize,
         within: Duration,
     ) -> Result<Vec<T>> {
         self.ensure_connected()?;
         let inbox = self.client.new_inbox();
         let mut answers = self.client.subscribe(inbox.clone()).await?;
-        self.client
-            .publish_with_reply(subject, inbox, wire::encode(body, current_trace())?.into())
-            .await?;
+        self.client.publish_with_reply(subject, inbox, question.into()).await?;
         let (deadline, mut assembly, mut bodies) =
             (Instant::now() + within, Assembly::default(), Vec::new());
         while bodies.len() < most
@@ -36,9 +36,23 @@ impl Bus {
             && answer.status != Some(StatusCode::NO_RESPONDERS)
         {
             let delivery = Delivery::assemble(&mut assembly, answer);
-            bodies.extend(delivery.and_then(|it| it.decode()).map(|envelope| envelope.body));
+            bodies.extend(
+                delivery.and_then(|it| it.decode_with(decode)).map(|envelope| envelope.body),
+            );
         }
         Ok(bodies)
+    }
+
+    /// Like `gather`, in the format of the JVM plugins.
+    pub(super) async fn ask_plugins<T: DeserializeOwned>(
+        &self,
+        subject: String,
+        question: &impl Serialize,
+        most: usize,
+        within: Duration,
+    ) -> Result<Vec<T>> {
+        let payload = wire::plugin::encode(question, current_trace())?;
+        self.gather(subject, payload, wire::plugin::decode, most, within).await
     }
 
     /// `None` if no one answers.
@@ -57,7 +71,8 @@ impl Bus {
         count: usize,
         within: Duration,
     ) -> Result<Vec<T>> {
-        self.gather(question.subject(), question, count, within).await
+        let payload = wire::encode(question, current_trace())?;
+        self.gather(question.subject(), payload, wire::decode, count, within).await
     }
 
     /// Each question goes to one of those who call this.

@@ -28,7 +28,9 @@ impl Bus {
             if answer.status == Some(StatusCode::NO_RESPONDERS) {
                 break;
             }
-            match wire::decode::<RouterReport>(&answer.payload).map(|envelope| envelope.body) {
+            match wire::plugin::decode::<RouterReport>(&answer.payload)
+                .map(|envelope| envelope.body)
+            {
                 Ok(report) if report.is_sound() => {
                     let senders = report.senders as usize;
                     reports.insert(report.sender, report);
@@ -46,7 +48,7 @@ impl Bus {
     /// Nothing confirms it but a later survey.
     pub async fn send_routing(&self, run_id: &str, edge: &str, routing: &KeyRouting) -> Result<()> {
         self.ensure_connected()?;
-        let payload = wire::encode(routing, current_trace())?;
+        let payload = wire::plugin::encode(routing, current_trace())?;
         Ok(self.client.publish(router_subject("routing", run_id, edge), payload.into()).await?)
     }
 }

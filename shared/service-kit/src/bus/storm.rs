@@ -26,7 +26,7 @@ impl Bus {
         cluster: &str,
         expected: usize,
     ) -> Result<Vec<WorkerReport>> {
-        self.gather(storm_subject("workers", cluster), &(), expected, SURVEY_TAKES).await
+        self.ask_plugins(storm_subject("workers", cluster), &(), expected, SURVEY_TAKES).await
     }
 
     async fn ask_nimbus<T: serde::de::DeserializeOwned>(
@@ -35,7 +35,8 @@ impl Bus {
         cluster: &str,
         body: &impl serde::Serialize,
     ) -> Result<T> {
-        let answers = self.gather(storm_subject(kind, cluster), body, 1, Duration::from_secs(10));
+        let answers =
+            self.ask_plugins(storm_subject(kind, cluster), body, 1, Duration::from_secs(10));
         answers.await?.pop().with_context(|| {
             format!(
                 "no Nimbus answers on the bus; its storm.yaml needs Tidegate's scheduler, \

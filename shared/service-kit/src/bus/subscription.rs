@@ -9,6 +9,8 @@ use serde::de::DeserializeOwned;
 
 use super::parts::Assembly;
 
+pub(super) type Decode<T> = fn(&[u8]) -> Result<Envelope<T>, wire::Error>;
+
 /// The messages of each filter, in the order that they were published.
 pub struct Subscription {
     messages: SelectAll<Subscriber>,
@@ -48,15 +50,20 @@ impl Delivery {
         self.subject.rsplit('.').next().unwrap_or_default()
     }
 
-    /// `None` if it is of another kind, or cannot be decoded.
-    pub fn open<M: Message>(&self) -> Option<Envelope<M>> {
-        (self.subject.split('.').nth(2) == Some(M::KIND)).then(|| self.decode())?
-    }
-
     /// A message that cannot be decoded is reported and dropped.
     pub fn decode<T: DeserializeOwned>(&self) -> Option<Envelope<T>> {
+        self.decode_with(wire::decode)
+    }
+
+    pub(super) fn decode_with<T>(&self, decode: Decode<T>) -> Option<Envelope<T>> {
         let report =
             |error: &wire::Error| tracing::warn!("dropped a message on {}: {error}", self.subject);
-        wire::decode(&self.payload).inspect_err(report).ok()
+        decode(&self.payload).inspect_err(report).ok()
+    }
+}
+
+impl planning::Incoming for Delivery {
+    fn open<M: Message>(&self) -> Option<Envelope<M>> {
+        (self.subject.split('.').nth(2) == Some(M::KIND)).then(|| self.decode())?
     }
 }

@@ -1,22 +1,21 @@
 //! Logs, traces, and the trace context that travels in every message.
 
 mod decisions;
+mod spans;
 
-use std::collections::HashMap;
+use spans::{TRACER, context_of};
+pub use spans::{continuing, current_trace, figure, note, record_span};
+
 use std::io::IsTerminal;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use decisions::Decisions;
 pub use opentelemetry::KeyValue;
-use opentelemetry::propagation::TextMapPropagator;
-use opentelemetry::trace::{Span as _, TraceContextExt, Tracer, TracerProvider};
+use opentelemetry::trace::{TraceContextExt, TracerProvider};
 use opentelemetry_sdk::Resource;
-use opentelemetry_sdk::propagation::TraceContextPropagator;
 use opentelemetry_sdk::trace::{BatchSpanProcessor, SdkTracerProvider};
-use proto_schemas::{Event, JournalEntry, Time};
-use tracing::Span;
-use tracing_opentelemetry::OpenTelemetrySpanExt;
+use proto_schemas::{Event, JournalEntry};
 use tracing_subscriber::Layer;
 use tracing_subscriber::filter::{EnvFilter, filter_fn};
 use tracing_subscriber::layer::SubscriberExt;
@@ -24,8 +23,6 @@ use tracing_subscriber::util::SubscriberInitExt;
 
 use crate::bus::Bus;
 
-const TRACEPARENT: &str = "traceparent";
-const TRACER: &str = "tidegate";
 /// Spans with this target are exported. Any other only adds its fields to log lines.
 pub const TRACED: &str = "tidegate::traced";
 
@@ -137,55 +134,4 @@ fn resource(name: &str) -> Resource {
     let resource = Resource::builder()
         .with_attribute(KeyValue::new("service.version", env!("CARGO_PKG_VERSION")));
     if named_by_user { resource } else { resource.with_service_name(name.to_owned()) }.build()
-}
-
-fn context_of(trace: Option<&str>) -> opentelemetry::Context {
-    let carrier: HashMap<_, _> =
-        trace.map(|trace| (TRACEPARENT.to_owned(), trace.to_owned())).into_iter().collect();
-    TraceContextPropagator::new().extract_with_context(&opentelemetry::Context::new(), &carrier)
-}
-
-/// The current span as a W3C `traceparent`.
-pub fn current_trace() -> Option<String> {
-    let mut carrier = HashMap::new();
-    TraceContextPropagator::new().inject_context(&Span::current().context(), &mut carrier);
-    carrier.remove(TRACEPARENT)
-}
-
-/// Puts `span`, which must not have been entered yet, in the given trace or else a new one, and
-/// fills in its `trace_id` field for the logs.
-pub fn continuing(trace: Option<&str>, span: Span) -> Span {
-    let parent = context_of(trace);
-    // This fails only for a span that is not exported, which needs no parent.
-    let _ = span.set_parent(parent.clone());
-    let contexts = [parent, span.context()].map(|context| context.span().span_context().clone());
-    if let Some(context) = contexts.iter().find(|context| context.is_valid()) {
-        span.record("trace_id", tracing::field::display(context.trace_id()));
-    }
-    span
-}
-
-/// A figure for a span, if it is known.
-pub fn figure(name: &'static str, value: Option<f64>) -> Option<KeyValue> {
-    value.map(|value| KeyValue::new(name, value))
-}
-
-/// Adds attributes to the current span.
-pub fn note(attributes: impl IntoIterator<Item = KeyValue>) {
-    let span = Span::current();
-    attributes.into_iter().for_each(|attribute| span.set_attribute(attribute.key, attribute.value));
-}
-
-/// Adds a finished span to a trace. It may have begun in another process.
-pub fn record_span(
-    trace: Option<&str>,
-    name: &'static str,
-    began: Time,
-    ended: Time,
-    attributes: Vec<KeyValue>,
-) {
-    let tracer = opentelemetry::global::tracer(TRACER);
-    let builder =
-        tracer.span_builder(name).with_start_time(began.system_time()).with_attributes(attributes);
-    builder.start_with_context(&tracer, &context_of(trace)).end_with_timestamp(ended.system_time());
 }

@@ -1,19 +1,21 @@
 //! The checks of each cluster and its jobs.
 
-use metrics_collector::needed_period;
+use config::{Config, Policy};
+use engine::cadence::needed_period;
 use proto_schemas::{
-    Cause, ClusterSnapshot, Engine, Gap, Hold, Job, Limit, Obstacle, Pin, Seconds, Setting, Target,
-    cure_for_queued_barriers,
+    Cause, ClusterSnapshot, EngineName, Gap, Job, JobBlocker, Limit, NoChange, Pin, Seconds,
+    Setting, Target, TargetKind,
 };
-use service_kit::config::{Config, Policy};
+use wording::Wording;
+use wording::{cure_for_queued_barriers, setting_against};
 
-use super::{Finding, Level};
+use super::finding::{Finding, Level};
 
 /// No setting is worth taking below this: the requests would cost more than the time gained.
 const FINEST: Seconds = Seconds(1.0);
 
 /// A job, whether it was read from its cluster or from the bus.
-pub struct Patient {
+pub struct CheckedJob {
     pub target: Target,
     pub job: Job,
     pub gap: Option<Gap>,
@@ -23,18 +25,19 @@ pub struct Patient {
 pub fn examine(
     config: &Config,
     clusters: &[ClusterSnapshot],
-    patients: &[Patient],
+    checked_jobs: &[CheckedJob],
 ) -> Vec<Finding> {
     let mut findings = Vec::new();
     for cluster in clusters {
-        let own = || patients.iter().filter(|patient| patient.target.cluster == cluster.cluster);
-        let objective = own().map(|patient| patient.objective).reduce(Seconds::min);
+        let own =
+            || checked_jobs.iter().filter(|checked| checked.target.cluster == cluster.cluster);
+        let objective = own().map(|checked| checked.objective).reduce(Seconds::min);
         findings.extend(check_cluster(cluster, objective.unwrap_or(config.defaults.lag_objective)));
         findings
-            .extend(own().flat_map(|patient| check_job(patient, config.policy(&patient.target))));
+            .extend(own().flat_map(|checked| check_job(checked, config.policy(&checked.target))));
     }
     let runs = |name: &&String| {
-        patients.iter().any(|it| it.target.name == **name || it.target.to_string() == **name)
+        checked_jobs.iter().any(|it| it.target.name == **name || it.target.to_string() == **name)
     };
     let unused = config.jobs.keys().filter(|name| names_a_job(name) && !runs(name));
     findings.extend(unused.map(|name| Finding {
@@ -48,8 +51,7 @@ pub fn examine(
 
 /// `[jobs.NAME]` also holds the settings of a broker, or of a cluster's nodes.
 fn names_a_job(name: &str) -> bool {
-    let target = Target::new("", name.rsplit_once('/').map_or(name, |(_, last)| last));
-    !target.is_nodes() && target.broker_id().is_none()
+    TargetKind::suggested_by(name.rsplit_once('/').map_or(name, |(_, last)| last)).is_job()
 }
 
 fn check_cluster(cluster: &ClusterSnapshot, objective: Seconds) -> Vec<Finding> {
@@ -92,7 +94,10 @@ fn check_cluster(cluster: &ClusterSnapshot, objective: Seconds) -> Vec<Finding> 
     ]
 }
 
-fn check_job(Patient { target, job, gap, objective }: &Patient, policy: &Policy) -> Vec<Finding> {
+fn check_job(
+    CheckedJob { target, job, gap, objective }: &CheckedJob,
+    policy: &Policy,
+) -> Vec<Finding> {
     let finding = |level, message, setting: Option<&str>| Finding {
         subject: format!("job {target}"),
         level,
@@ -100,12 +105,12 @@ fn check_job(Patient { target, job, gap, objective }: &Patient, policy: &Policy)
         setting: setting.map(Into::into),
     };
     match gap {
-        Some(gap @ Gap::Batch) => return vec![finding(Level::Ok, gap.to_string(), None)],
+        Some(gap @ Gap::Batch) => return vec![finding(Level::Ok, gap.text(), None)],
         Some(gap @ Gap::NotRunning { .. }) => {
-            return vec![finding(Level::Warning, gap.to_string(), None)];
+            return vec![finding(Level::Warning, gap.text(), None)];
         }
         Some(gap @ (Gap::Unreadable { .. } | Gap::CrashLoop { .. })) => {
-            return vec![finding(Level::Problem, gap.to_string(), None)];
+            return vec![finding(Level::Problem, gap.text(), None)];
         }
         _ => {}
     }
@@ -117,7 +122,7 @@ fn check_job(Patient { target, job, gap, objective }: &Patient, policy: &Policy)
     };
     let mut findings =
         Vec::from_iter(job.slow_replies.map(|it| finding(Level::Warning, slow(it), None)));
-    if job.engine == Engine::Storm && job.obstacles.is_empty() {
+    if job.engine == EngineName::STORM && job.blockers.is_empty() {
         findings.push(finding(
             Level::Ok,
             "Its tuples are acknowledged, and its state is safe.".into(),
@@ -126,19 +131,19 @@ fn check_job(Patient { target, job, gap, objective }: &Patient, policy: &Policy)
     }
     if job.engine.is_flink()
         && !job
-            .obstacles
+            .blockers
             .iter()
-            .any(|it| matches!(it, Obstacle::DefaultScheduler | Obstacle::ReactiveMode))
+            .any(|it| matches!(it, JobBlocker::DefaultScheduler | JobBlocker::ReactiveMode))
     {
         findings.push(finding(Level::Ok, "It runs on the adaptive scheduler.".into(), None));
     }
     findings.extend(
-        job.obstacles
+        job.blockers
             .iter()
-            .map(|obstacle| finding(Level::Problem, obstacle.to_string(), obstacle.setting())),
+            .map(|blocker| finding(Level::Problem, blocker.text(), setting_against(blocker))),
     );
     if let Some(cause) = Cause::of_failing_checkpoints(job) {
-        findings.push(finding(Level::Problem, cause.to_string(), None));
+        findings.push(finding(Level::Problem, cause.text(), None));
     } else if let Some(checkpoint) = job.checkpoint {
         let mut message = format!(
             "Its last checkpoint began {} ago and took {}.",
@@ -160,11 +165,11 @@ fn check_job(Patient { target, job, gap, objective }: &Patient, policy: &Policy)
         let pinned = policy.pin(operator).filter(|pin| *pin != Pin::SetByAuthor).map(|pin| {
             Limit::Pinned { operator: operator.name.clone(), pinned: operator.name.clone(), pin }
         });
-        findings.extend(pinned.map(|limit| finding(Level::Warning, limit.to_string(), None)));
+        findings.extend(pinned.map(|limit| finding(Level::Warning, limit.text(), None)));
     }
     let unknown =
-        policy.unknown_operator(job).map(|name| Hold::UnknownOperator { name: name.into() });
-    findings.extend(unknown.map(|hold| finding(Level::Problem, hold.to_string(), None)));
+        policy.unknown_operator(job).map(|name| NoChange::UnknownOperator { name: name.into() });
+    findings.extend(unknown.map(|hold| finding(Level::Problem, hold.text(), None)));
     findings
 }
 

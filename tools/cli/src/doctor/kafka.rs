@@ -1,33 +1,29 @@
 //! A Kafka cluster's releases, labels, pins and permissions.
 
-use fleet::BrokerView;
-use proto_schemas::{BytesPerSec, Impediment, LogDir, Partition, Target, Tier};
-use service_kit::config::Kafka;
+use std::collections::BTreeMap;
 
-use super::{Finding, Level};
+use config::Kafka;
+use fleet::BrokerView;
+use proto_schemas::{Broker, BrokerBlocker, BytesPerSec, LogDir, Partition, Target, Tier};
+use wording::Wording;
+
+use super::finding::{Finding, Level};
 
 fn finding(subject: impl Into<String>, level: Level, message: impl Into<String>) -> Finding {
     Finding { subject: subject.into(), level, message: message.into(), setting: None }
 }
 
-pub async fn from_cluster(name: &str, settings: &Kafka) -> Vec<Finding> {
-    let survey = async { kafka::Client::new(settings)?.survey().await };
-    let brokers = match survey.await {
-        Ok(survey) => survey.brokers,
-        Err(error) => {
-            return vec![finding(format!("cluster {name}"), Level::Problem, format!("{error:#}"))];
-        }
-    };
+pub fn from_brokers(name: &str, settings: &Kafka, brokers: &BTreeMap<i32, Broker>) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for (id, broker) in &brokers {
-        let impediments =
-            [broker.impediments.clone(), tier_manager::pins_that_do_not_fit(settings, broker)]
+    for (id, broker) in brokers {
+        let blockers =
+            [broker.blockers.clone(), tier_manager::pins_that_do_not_fit(settings, broker)]
                 .concat();
         findings.extend(check(
             &Target::broker(name, *id),
             &broker.release,
             &broker.dirs,
-            &impediments,
+            &blockers,
         ));
         let unused = broker.throttle.own.filter(|_| broker.copies.is_empty());
         findings.extend(unused.map(|limit| left_throttle(&Target::broker(name, *id), limit)));
@@ -48,7 +44,7 @@ pub fn from_view(broker: &BrokerView) -> Vec<Finding> {
         Some(it) => {
             let unused =
                 it.throttle.filter(|_| it.copying.is_empty() && broker.record.transfer.is_none());
-            let mut findings = check(&broker.target, &it.release, &it.dirs, &it.impediments);
+            let mut findings = check(&broker.target, &it.release, &it.dirs, &it.blockers);
             findings.extend(unused.map(|limit| left_throttle(&broker.target, limit)));
             findings
         }
@@ -77,7 +73,7 @@ fn check(
     target: &Target,
     release: &Option<String>,
     dirs: &[LogDir],
-    impediments: &[Impediment],
+    blockers: &[BrokerBlocker],
 ) -> Vec<Finding> {
     let finding = |level, message: String| finding(target.to_string(), level, message);
     let mut findings = Vec::from_iter(
@@ -89,8 +85,8 @@ fn check(
         };
         findings.extend(dir.tier.map(|tier| finding(Level::Ok, labelled(tier))));
     }
-    findings.extend(impediments.iter().map(|it| finding(Level::Problem, it.to_string())));
-    if impediments.is_empty() {
+    findings.extend(blockers.iter().map(|it| finding(Level::Problem, it.text())));
+    if blockers.is_empty() {
         findings
             .push(finding(Level::Ok, "Tidegate's user has every permission that it needs.".into()));
         let lacking = [Tier::Ssd, Tier::Hdd]

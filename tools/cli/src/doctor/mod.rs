@@ -1,56 +1,49 @@
 //! `tidegate doctor`: what keeps Tidegate from acting, or from acting in time.
 
+mod finding;
 mod jobs;
 mod kafka;
 
 use std::collections::BTreeSet;
 
+use crate::engines::ENGINES;
 use anyhow::{Result, ensure};
+use config::Config;
+use engine::{Inspection, Registry, UNNAMED};
+use finding::{Finding, Level};
 use fleet::Fleet;
-use jobs::{Patient, examine};
+use jobs::{CheckedJob, examine};
 use proto_schemas::Cause;
-use serde::Serialize;
 use service_kit::bus::Bus;
-use service_kit::config::Config;
+use wording::Wording;
 
-use crate::args::Format;
+use crate::format::Format;
 use crate::output;
 
-#[derive(Serialize)]
-pub struct Finding {
-    subject: String,
-    level: Level,
-    message: String,
-    /// The line of Flink configuration that mends it.
-    setting: Option<String>,
-}
-
-#[derive(Clone, Copy, PartialEq, Serialize)]
-#[serde(rename_all = "snake_case")]
-enum Level {
-    Ok,
-    Warning,
-    Problem,
-}
-
-/// Reads the clusters itself, so it needs no running Tidegate.
-pub async fn from_clusters(config: &Config) -> Vec<Finding> {
-    let inspections =
-        config.clusters.iter().map(|(name, cluster)| metrics_collector::inspect(name, cluster));
-    let (clusters, jobs): (Vec<_>, Vec<_>) =
-        futures::future::join_all(inspections).await.into_iter().unzip();
-    let patient = |(target, job, gap)| Patient {
-        objective: config.policy(&target).lag_objective,
-        target,
-        job,
-        gap,
-    };
-    let patients: Vec<_> = jobs.into_iter().flatten().map(patient).collect();
-    let mut findings = examine(config, &clusters, &patients);
-    for (name, settings) in &config.kafka {
-        findings.extend(kafka::from_cluster(name, settings).await);
+/// Reads the clusters itself, so it needs no running Tidegate. `None` if the settings name none, or
+/// one that is reached only through the bus.
+pub async fn from_clusters(config: &Config) -> Result<Option<Vec<Finding>>> {
+    let clusters = Registry::connect(ENGINES, config)?;
+    let named = clusters.iter().filter(|(name, _)| *name != UNNAMED);
+    let inspections = futures::future::join_all(named.map(|(_, cluster)| cluster.inspect())).await;
+    let inspections: Option<Vec<_>> = inspections.into_iter().collect();
+    let Some(inspections) = inspections.filter(|all| !all.is_empty()) else { return Ok(None) };
+    let (mut snapshots, mut checked_jobs, mut of_brokers) = (Vec::new(), Vec::new(), Vec::new());
+    for Inspection { snapshot, jobs, brokers } in inspections {
+        checked_jobs.extend(jobs.into_iter().map(|(target, job, gap)| CheckedJob {
+            objective: config.policy(&target).lag_objective,
+            target,
+            job,
+            gap,
+        }));
+        match config.kafka.get(&snapshot.cluster).filter(|_| snapshot.error.is_none()) {
+            Some(settings) => {
+                of_brokers.extend(kafka::from_brokers(&snapshot.cluster, settings, &brokers))
+            }
+            None => snapshots.push(snapshot),
+        }
     }
-    findings
+    Ok(Some(examine(config, &snapshots, &checked_jobs).into_iter().chain(of_brokers).collect()))
 }
 
 /// Takes what a running Tidegate has read.
@@ -60,16 +53,16 @@ pub async fn from_bus(bus: &Bus, config: &Config) -> Result<Vec<Finding>> {
         !fleet.clusters.is_empty(),
         "no metrics-collector has reported yet; name a cluster with --flink URL or --kafka ADDR"
     );
-    let patients = fleet.jobs.into_iter().filter_map(|job| job.diagnosis).map(|it| {
+    let checked_jobs = fleet.jobs.into_iter().filter_map(|job| job.diagnosis).map(|it| {
         let gap = if let Cause::NotEnoughData { gap } = it.cause { Some(gap) } else { None };
-        Patient { target: it.target, job: it.job, gap, objective: it.objective }
+        CheckedJob { target: it.target, job: it.job, gap, objective: it.objective }
     });
-    let mut findings = examine(config, &fleet.clusters, &patients.collect::<Vec<_>>());
+    let mut findings = examine(config, &fleet.clusters, &checked_jobs.collect::<Vec<_>>());
     findings.extend(fleet.brokers.iter().flat_map(kafka::from_view));
     findings.extend(fleet.problems.iter().map(|problem| Finding {
         subject: "Tidegate".into(),
         level: Level::Problem,
-        message: problem.to_string(),
+        message: problem.text(),
         setting: None,
     }));
     Ok(findings)

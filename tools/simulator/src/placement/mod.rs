@@ -3,10 +3,10 @@
 mod topologies;
 
 use anyhow::{Context, Result, ensure};
+use config::{Energy, Storm};
 use placer::{Problem, Site, erdm, place};
 use proto_schemas::{BytesPerSec, Footprint, NodeSnapshot, Watts};
 use serde::{Deserialize, Serialize};
-use service_kit::config::{Energy, Storm};
 pub use topologies::{SHAPES, generate};
 
 pub struct Cluster {

@@ -1,10 +1,11 @@
 //! Models of the four benchmark topologies, dealt round robin to like nodes.
 
+use config::Storm;
 use proto_schemas::{
-    Bytes, BytesPerSec, Cores, Engine, Executor, Flows, Layout, Node, NodeSnapshot, Seconds, Tenant,
+    Bytes, BytesPerSec, Cores, EngineName, Executor, Flows, Layout, Node, NodeSnapshot, Seconds,
+    Tenant,
 };
 use rand::prelude::*;
-use service_kit::config::Storm;
 
 use super::Cluster;
 
@@ -117,7 +118,7 @@ pub fn generate(shape: &Shape, nodes: usize, load: f64, seed: u64) -> Cluster {
         Tenant { name: shape.name.into(), run_id: shape.name.into(), slots, layout: Some(layout) };
     Cluster {
         snapshot: NodeSnapshot {
-            engine: Engine::Storm,
+            engine: EngineName::STORM,
             nodes,
             tenants: vec![tenant],
             ..NodeSnapshot::default()

@@ -10,11 +10,11 @@ mod trace;
 
 use anyhow::{Result, ensure};
 pub use chart::chart;
+use config::{Policy, ScalerKind};
 use oracle::Oracle;
 use proto_schemas::{Seconds, Time};
 pub use queue::Score;
 use queue::{Queue, Reading};
-use service_kit::config::{Policy, ScalerKind};
 use services::Services;
 use threshold::Threshold;
 pub use trace::Trace;
@@ -97,7 +97,7 @@ impl Scenario {
 
     /// As on a tuned Flink, which refreshes once a second.
     fn period(&self) -> f64 {
-        metrics_collector::needed_period(self.settings.objective).0.max(1.0)
+        engine::cadence::needed_period(self.settings.objective).0.max(1.0)
     }
 
     pub fn scored(&self) -> Seconds {

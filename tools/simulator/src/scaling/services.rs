@@ -1,33 +1,25 @@
-//! The real discriminator, receiver-allocator, scaler and controller, in auto mode.
+//! The real services in auto mode, around a simulated engine.
 
 use anyhow::Result;
-use discriminator::History;
+use config::{Mode, Policy};
 use futures::FutureExt;
 use proto_schemas::{
-    Checkpoint, Deployment, Forecast, KeyRouting, Pause, Record, RouterReport, Seconds, Sizes,
-    Snapshot, Target, Time, Wait,
+    Checkpoint, Deployment, MoveReplicas, PlaceExecutors, Record, RerouteJob, Rescale, ScaleNodes,
+    Seconds, Sizes, Snapshot, Stage, Target, Time,
 };
-use receiver_allocator::Sources;
-use reconfig_controller::slots::Claim;
-use reconfig_controller::{Desk, World, Write, WriteError, advance};
-use scaler::Learned;
-use service_kit::config::{Mode, Policy};
+use reconfig_controller::{Driver, RescaleWrite, World, WriteError};
 
 use super::Settings;
-use super::meter::{CHECKPOINT, Meter, OPERATORS, RUN};
+use super::meter::{CHECKPOINT, Meter, OPERATORS};
 use super::queue::Reading;
+use crate::closed_loop::ClosedLoop;
 
 /// It is given readings one at a time, and never the trace.
 pub struct Services {
-    policy: Policy,
     start: Time,
     period: Seconds,
     meter: Meter,
-    history: History,
-    sources: Sources,
-    forecast: Option<Forecast>,
-    learned: Learned,
-    desk: Desk,
+    services: ClosedLoop,
 }
 
 fn target() -> Target {
@@ -37,34 +29,18 @@ fn target() -> Target {
 impl Services {
     pub fn new(policy: Policy, settings: Settings, start: Time, period: f64) -> Self {
         let policy = Policy { mode: Mode::Auto, lag_objective: settings.objective, ..policy };
-        let record = Record { target: Some(target()), ..Record::default() };
-        Self {
-            desk: Desk::new(record, policy.clone(), RUN, start),
-            policy,
-            start,
-            period: Seconds(period),
-            meter: Meter::new(settings, period),
-            history: History::default(),
-            sources: Sources::default(),
-            forecast: None,
-            learned: Learned::default(),
-        }
+        let services = ClosedLoop::new(target(), policy, start);
+        Self { start, period: Seconds(period), meter: Meter::new(settings, period), services }
     }
 
     pub fn decide(&mut self, reading: &Reading) -> Option<u32> {
         let at = self.start + Seconds(reading.now);
         let (job, metrics) = (self.meter.job(reading), self.meter.metrics(reading));
-        let snapshot = Snapshot { target: target(), at, period: self.period, job, metrics };
-        let diagnosis = self.history.diagnose(&self.policy, snapshot)?;
-        // On the bus the two planners work side by side, so the scaler has the forecast before last.
-        let verdict =
-            scaler::answer(&self.policy, &diagnosis, self.forecast.as_ref(), &mut self.learned);
-        self.forecast = self.sources.forecast(&self.policy, &diagnosis).or(self.forecast.take());
-        self.desk.now = at;
-        self.desk.diagnosed(diagnosis);
-        verdict.into_iter().for_each(|verdict| self.desk.advised(verdict));
+        self.services
+            .observe(Snapshot { target: target(), at, period: self.period, job, metrics })
+            .ok()?;
         let mut engine = Engine { now: at, reading, requested: None };
-        advance(&mut self.desk, &mut engine).now_or_never()?.ok()?;
+        self.services.reconciler.reconcile(&mut engine).now_or_never()?.ok()?;
         engine.requested
     }
 }
@@ -86,19 +62,7 @@ impl World for Engine<'_> {
         Ok(())
     }
 
-    async fn pause_of_all(&mut self) -> Result<Option<Pause>> {
-        Ok(None)
-    }
-
-    async fn admit(&mut self, _: Claim) -> Result<Result<(), Wait>> {
-        Ok(Ok(()))
-    }
-
-    async fn release(&mut self) -> Result<()> {
-        Ok(())
-    }
-
-    async fn read(&mut self, run_id: &str) -> Result<Option<Deployment>, String> {
+    async fn deployment(&mut self, run_id: &str) -> Result<Option<Deployment>> {
         let sizes: Sizes =
             OPERATORS.map(String::from).into_iter().zip([1, self.reading.slots]).collect();
         Ok(Some(Deployment {
@@ -116,19 +80,22 @@ impl World for Engine<'_> {
             rescales_on_checkpoint: true,
         }))
     }
+}
 
-    async fn write(&mut self, _: &str, write: &Write) -> Result<Result<(), WriteError>> {
-        if let Write::Resize(sizes) = write {
+impl Driver<Rescale> for Engine<'_> {
+    async fn observe(&mut self, rescale: &Rescale, _: Stage) -> Result<Option<Deployment>> {
+        self.deployment(&rescale.run_id).await
+    }
+
+    async fn write(&mut self, _: &Rescale, write: &RescaleWrite) -> Result<(), WriteError> {
+        if let RescaleWrite::Resize(sizes) = write {
             self.requested = sizes.get(OPERATORS[1]).copied();
         }
-        Ok(Ok(()))
-    }
-
-    async fn survey(&mut self, _: &str, _: &str) -> Result<Vec<RouterReport>> {
-        Ok(Vec::new())
-    }
-
-    async fn send_routing(&mut self, _: &str, _: &str, _: &KeyRouting) -> Result<()> {
-        anyhow::bail!("the simulated job has no routers")
+        Ok(())
     }
 }
+
+impl Driver<RerouteJob> for Engine<'_> {}
+impl Driver<MoveReplicas> for Engine<'_> {}
+impl Driver<PlaceExecutors> for Engine<'_> {}
+impl Driver<ScaleNodes> for Engine<'_> {}

@@ -21,7 +21,10 @@ fn run(router: &mut Router, words: &[&str]) -> Option<String> {
     match words[0] {
         "router" => *router = Router::new(number(1), number(2)),
         "follow" => {
-            let method = METHODS.into_iter().find(|method| method.name() == words[1]).unwrap();
+            let method = METHODS
+                .into_iter()
+                .find(|method| wording::method_name(*method) == words[1])
+                .unwrap();
             let hot = words[2..].chunks(2).map(|it| (hash_of_hex(it[0]), it[1].parse().unwrap()));
             router.follow(method, hot.collect());
         }

@@ -6,9 +6,9 @@ mod accesses;
 use accesses::Access;
 pub use accesses::Accesses;
 use anyhow::{Result, ensure};
+use config::RankingKind;
 use proto_schemas::{Bytes, Seconds, Tier, Time};
 use serde::Serialize;
-use service_kit::config::RankingKind;
 use tier_manager::{Claim, Item, Pricing, Ranking, Room, Usage, Window, place};
 
 /// Of partitions times rounds.

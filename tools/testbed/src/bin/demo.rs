@@ -9,6 +9,7 @@ use proto_schemas::{Event, Seconds, Stage, Time, grouped};
 use service_kit::process::cancelled_by_signal;
 use testbed::real::{self, Feed, Kind, RealJob};
 use testbed::{Flink, Kafka, Setup, Sizes, Tidegate, Workload};
+use wording::Wording;
 
 const SCHEDULE: &str = "400:25,2000:75,400:90";
 const LENGTH: Seconds = Seconds(190.0);
@@ -137,16 +138,17 @@ async fn narrate(tidegate: &Tidegate, name: &str, starts: Time, ends: Time) -> R
             told += 1;
             match &entry.event {
                 Event::Change(change) if change.stage == Stage::Proposed => {
-                    println!("\n{}  {change}", clock(entry.at));
+                    println!("\n{}  {}", clock(entry.at), change.text());
                     change
+                        .origin
                         .rationale()
                         .iter()
-                        .for_each(|why| println!("      Predicted: {}", why.prediction));
+                        .for_each(|why| println!("      Predicted: {}", why.prediction.text()));
                 }
                 Event::Change(change) if !change.stage.is_final() => {
                     println!("{}  {} {}", clock(entry.at), change.id, change.stage)
                 }
-                event => println!("{}  {event}", clock(entry.at)),
+                event => println!("{}  {}", clock(entry.at), event.text()),
             }
         }
         if Time::now() >= next_status {

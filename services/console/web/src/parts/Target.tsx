@@ -4,7 +4,7 @@ import type { JSX } from "preact";
 
 import type { Api } from "../api";
 
-export const targetLink = (key: string, kind: Api["Kind"]): string =>
+export const targetLink = (key: string, kind: Api["TargetKind"]): string =>
   ({ job: `#/jobs/${key}`, broker: "#/tiers", nodes: "#/nodes" })[kind];
 
 export function Named({ target, href }: { target: Api["Target"]; href?: string }): JSX.Element {

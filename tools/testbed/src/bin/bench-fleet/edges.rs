@@ -65,7 +65,8 @@ pub async fn wide() -> Result<()> {
         let changes = tidegate.changes("job-0").await?;
         changes.into_iter().find(|it| it.stage == Stage::Done).context("no change is done")
     };
-    let rescale = eventually(240, done).await.with_context(|| tidegate.log())?.rescale;
+    let change = eventually(240, done).await.with_context(|| tidegate.log())?;
+    let rescale = change.action.rescale().context("it is no rescale")?;
     println!(
         "\nA job of 20,000 instances went from {} to {} slots, and that was verified. With NATS, it took {cores:.3} cores and {:.0} MB.",
         rescale.slots_from,

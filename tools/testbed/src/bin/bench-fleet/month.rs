@@ -4,13 +4,13 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use config::Config;
 use proto_schemas::*;
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 use serde::Serialize;
 use service_kit::Store;
 use service_kit::bus::{Bucket, Bus};
-use service_kit::config::Config;
 use service_kit::local_nats::LocalNats;
 use testbed::stand_in::{self, Job as Model};
 
@@ -95,11 +95,7 @@ fn entry(
     let change = Change {
         id: diagnosis.target.change_id(diagnosis.at, 0),
         origin: Origin::Scaler(Box::new(proposal.rationale.clone())),
-        rescale: proposal.rescale.clone(),
-        reroute: None,
-        relocation: None,
-        rearrangement: None,
-        shift: None,
+        action: proposal.rescale.clone().into(),
         stage,
         since: diagnosis.at,
         reason: None,

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use futures::future::try_join_all;
+use planning::Service;
 use service_kit::local_nats::LocalNats;
 use testbed::{Size, StandIn, Tidegate};
 
@@ -15,8 +16,10 @@ const JOBS_OF_A_CLUSTER: usize = 40;
 
 pub async fn run() -> Result<()> {
     // Without a broker, the tier-manager has no work to divide.
-    let services =
-        fleet::SERVICES.into_iter().chain([fleet::CONSOLE]).filter(|it| *it != tier_manager::NAME);
+    let services = fleet::SERVICES
+        .into_iter()
+        .chain([fleet::CONSOLE])
+        .filter(|it| *it != tier_manager::TierManager::NAME);
     let services = Vec::from_iter(services);
     let (one, two) = (cores(&services, 1).await?, cores(&services, 2).await?);
     println!(

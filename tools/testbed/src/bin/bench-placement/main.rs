@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use clap::{Parser, ValueEnum};
-use service_kit::config::Energy;
+use config::Energy;
 use simulator::placement::{SHAPES, compare, generate};
 
 #[derive(Parser)]

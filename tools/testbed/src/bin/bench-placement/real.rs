@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use proto_schemas::{BytesPerSec, Stage};
 use testbed::{Storm, Tidegate, eventually};
+use wording::Wording;
 
 const OPTIONS: &str = "executors=8 spouts=4 service-micros=200 message-bytes=4000 pending=10";
 const WINDOWS: usize = 3;
@@ -63,7 +64,7 @@ async fn run(kind: &str, placer: &str) -> Result<()> {
             .context("it has not ended")
     };
     let change = eventually(300, ended).await.with_context(|| tidegate.log())?;
-    ensure!(change.stage == Stage::Done, "{change}");
+    ensure!(change.stage == Stage::Done, "{}", change.text());
     // A second plan would keep the pool from releasing anything.
     tidegate.run(&["pause", "bench"]).await?;
     let released = async || {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use planning::Incoming;
 use proto_schemas::{Diagnosis, Seconds, Time};
 use service_kit::bus::Bus;
 use service_kit::local_nats::LocalNats;

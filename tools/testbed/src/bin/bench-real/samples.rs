@@ -88,7 +88,7 @@ impl Sample {
             at,
             elapsed: at - starts,
             window,
-            cause: diagnosis.cause.label().into(),
+            cause: wording::label(&diagnosis.cause).into(),
             reported: load.map_or([None; 3], |it| {
                 [it.lag.map(|lag| lag.0), it.backlog.map(|count| count as f64), Some(it.arrival.0)]
             }),

@@ -3,9 +3,9 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use config::Kafka;
 use proto_schemas::{BrokerSnapshot, Seconds, wire};
 use service_kit::bus::Bus;
-use service_kit::config::Kafka;
 use service_kit::local_nats::LocalNats;
 use testbed::crowded_broker;
 use tier_manager::{Learned, review};
