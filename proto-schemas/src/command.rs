@@ -17,10 +17,19 @@ pub struct Command {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Order {
-    Approve { id: String },
-    Reject { id: String },
-    Revert { id: String },
-    Pause { span: Option<Seconds> },
+    Approve {
+        id: String,
+    },
+    Reject {
+        id: String,
+    },
+    Revert {
+        id: String,
+    },
+    Pause {
+        #[schemars(skip_serializing_if = "Option::is_none")]
+        span: Option<Seconds>,
+    },
     Resume,
 }
 

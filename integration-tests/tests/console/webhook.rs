@@ -16,7 +16,7 @@ use testbed::{Tidegate, eventually};
 use crate::serve;
 
 fn entry(number: u64, stage: Stage) -> Result<JournalEntry> {
-    let change = json!({"id": "abc", "origin": "redeploy", "stage": stage, "since": Time::now()});
+    let change = json!({"id": "abc", "origin": "redeploy", "stage": stage, "since": Time::now(), "rescale": Rescale::default()});
     let event = Event::Change(Box::new(testbed::stored_change(serde_json::from_value(change)?)?));
     Ok(JournalEntry {
         target: Some(Target::new("prod", "<!channel>")),

@@ -5,12 +5,12 @@ use anyhow::{Context, Result, ensure};
 use integration_tests::{PATIENCE, nth_change};
 use proto_schemas::Stage;
 use testbed::real::{self, Feed, Kind, RealJob};
-use testbed::{Flink, Setup, Tidegate, eventually};
+use testbed::{Flink, Kafka, Setup, Tidegate, eventually};
 
 #[tokio::test]
 async fn a_transactional_sink_commits_exactly_its_input_across_five_rescales() -> Result<()> {
     let setup = Setup { real: true, ..Setup::tuned() };
-    let (flink, kafka) = futures::try_join!(Flink::start(setup), real::broker())?;
+    let (flink, kafka) = futures::try_join!(Flink::start(setup), Kafka::with_transactions())?;
     let job = RealJob::new("totals", Kind::Transactional).with("checkpoint-seconds", 3);
     real::create_topics(&kafka, std::slice::from_ref(&job)).await?;
     let id = job.submit(&flink, &kafka, 2).await?;

@@ -3,6 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use aide::NoApi;
+use aide::axum::ApiRouter;
+use aide::axum::routing::{get_with, post_with};
 use anyhow::Context;
 use axum::extract::rejection::{JsonRejection, QueryRejection};
 use axum::extract::{DefaultBodyLimit, Path, Query, State};
@@ -22,11 +25,10 @@ use serde::Deserialize;
 use service_kit::step;
 use tracing::Instrument;
 
-use crate::openapi::Described;
 use crate::problem::Problem;
 use crate::source::Source;
 use crate::views::{decision, job, nodes, overview, savings, tiers};
-use crate::{metrics, series};
+use crate::{metrics, openapi, series};
 
 const MOST_BODY: usize = 4096;
 const JOURNAL_TAIL: u64 = 1000;
@@ -41,6 +43,7 @@ type Answer<T> = Result<Json<T>, Problem>;
 #[serde(deny_unknown_fields)]
 struct Instruction {
     /// A target's key. Without one, a pause or a resume is for all targets.
+    #[schemars(skip_serializing_if = "Option::is_none")]
     target: Option<String>,
     order: Order,
 }
@@ -53,23 +56,64 @@ struct Period {
     by: Breakdown,
 }
 
-fn described() -> Described<Arc<Source>> {
-    Described::new()
-        .get("/api/fleet", "Every cluster and target", fleet)
-        .get("/api/jobs/{key}", "A job's graph, load, past and changes", job)
-        .get("/api/changes", "The latest changes, newest first", changes)
-        .get("/api/changes/{key}/{id}", "A change, with its evidence and its effect", change)
-        .get("/api/brokers", "Each Kafka broker's hottest replicas and their tiers", brokers)
-        .get("/api/nodes", "Each cluster's nodes, and what runs on them", nodes)
-        .get("/api/energy", "Energy, cost and carbon up to now", energy)
-        .query::<Period>()
-        .get("/api/savings", "What following the advice would have saved", savings)
-        .post("/api/orders", "Approve, reject, revert, pause or resume", order)
-        .body::<Instruction>()
+#[derive(Deserialize, JsonSchema)]
+struct JobPath {
+    /// A job's key.
+    key: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct ChangePath {
+    /// A target's key.
+    key: String,
+    id: String,
+}
+
+fn documented() -> ApiRouter<Arc<Source>> {
+    ApiRouter::new()
+        .api_route("/api/fleet", get_with(fleet, |it| it.summary("Every cluster and target")))
+        .api_route(
+            "/api/jobs/{key}",
+            get_with(job, |it| it.summary("A job's graph, load, past and changes")),
+        )
+        .api_route(
+            "/api/changes",
+            get_with(changes, |it| it.summary("The latest changes, newest first")),
+        )
+        .api_route(
+            "/api/changes/{key}/{id}",
+            get_with(change, |it| it.summary("A change, with its evidence and its effect")),
+        )
+        .api_route(
+            "/api/brokers",
+            get_with(brokers, |it| {
+                it.summary("Each Kafka broker's hottest replicas and their tiers")
+            }),
+        )
+        .api_route(
+            "/api/nodes",
+            get_with(nodes, |it| it.summary("Each cluster's nodes, and what runs on them")),
+        )
+        .api_route(
+            "/api/energy",
+            get_with(energy, |it| it.summary("Energy, cost and carbon up to now")),
+        )
+        .api_route(
+            "/api/savings",
+            get_with(savings, |it| it.summary("What following the advice would have saved")),
+        )
+        .api_route(
+            "/api/orders",
+            post_with(order, |it| {
+                it.summary("Approve, reject, revert, pause or resume")
+                    .input::<Json<Instruction>>()
+                    .security_requirement(openapi::TOKEN)
+            }),
+        )
 }
 
 pub fn routes(source: Arc<Source>) -> Router {
-    let (routes, document) = described().finish();
+    let (routes, document) = openapi::describe(documented);
     routes
         .route("/api/openapi.json", get(async move || Json(document)))
         .route("/metrics", get(scrape))
@@ -82,7 +126,7 @@ async fn fleet(State(source): Shared) -> Answer<overview::Overview> {
     Ok(Json(overview::of(&source.config(), &*source.fleet().await?)))
 }
 
-async fn job(State(source): Shared, Path(key): Path<String>) -> Answer<job::JobPage> {
+async fn job(State(source): Shared, Path(JobPath { key }): Path<JobPath>) -> Answer<job::JobPage> {
     let (bus, fleet) = (&source.bus, source.fleet().await?);
     let view = fleet.jobs.iter().find(|it| it.target.key() == key);
     let view = view.ok_or_else(|| Unknown("No cluster lists this job now.".into()))?;
@@ -104,7 +148,7 @@ async fn changes(State(source): Shared) -> Answer<Vec<decision::Brief>> {
 
 async fn change(
     State(source): Shared,
-    Path((key, id)): Path<(String, String)>,
+    Path(ChangePath { key, id }): Path<ChangePath>,
 ) -> Answer<decision::Decision> {
     let fleet = source.fleet().await?;
     let (target, record) = fleet.by_key(&key)?;
@@ -155,7 +199,7 @@ async fn energy(
 
 async fn savings(State(source): Shared) -> Answer<savings::Savings> {
     let fleet = source.fleet().await?;
-    let replicas = fleet.replicas[crate::NAME].len().max(1);
+    let replicas = fleet.replicas[fleet::CONSOLE].len().max(1);
     let shares: Vec<Vec<_>> =
         source.bus.ask_all(&SavingsQuery {}, replicas, RECORDER_PATIENCE).await?;
     let complete = shares.len() == replicas;
@@ -169,7 +213,8 @@ async fn savings(State(source): Shared) -> Answer<savings::Savings> {
 
 async fn order(
     State(source): Shared,
-    body: Result<Json<Instruction>, JsonRejection>,
+    // Left to itself, `aide` lists axum's plain-text rejections, which this answers in JSON.
+    NoApi(body): NoApi<Result<Json<Instruction>, JsonRejection>>,
 ) -> Answer<Reply> {
     let Json(Instruction { target, order }) =
         body.map_err(|it| Problem::new(it.status(), it.body_text()))?;
@@ -206,7 +251,8 @@ mod tests {
     #[test]
     fn the_published_description_is_the_one_that_is_served() {
         const PATH: &str = "../../docs/openapi.json";
-        let served = format!("{:#}\n", super::described().finish().1);
+        let document = crate::openapi::describe(super::documented).1;
+        let served = serde_json::to_string_pretty(&document).unwrap() + "\n";
         if std::env::var_os("TIDEGATE_TEST_BLESS").is_some() {
             std::fs::write(PATH, &served).unwrap();
         }

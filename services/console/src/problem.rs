@@ -38,3 +38,8 @@ impl IntoResponse for Problem {
         (self.status, Json(self)).into_response()
     }
 }
+
+/// The document lists it once, as every route's default response.
+impl aide::OperationOutput for Problem {
+    type Inner = Self;
+}

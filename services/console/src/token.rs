@@ -23,7 +23,7 @@ impl Token {
     pub fn load(config: &Config) -> Result<Self> {
         let token = match Secret::or_file(&config.console.token, &config.console.token_file)? {
             Some(secret) => Self { secret, generated: None },
-            None => Self::generated(config.data_dir.join(crate::NAME).join("token"))?,
+            None => Self::generated(config.data_dir.join(fleet::CONSOLE).join("token"))?,
         };
         let text = token.secret.expose();
         ensure!(

@@ -11,7 +11,14 @@ use proto_schemas::{
 };
 
 use crate::faults;
-use crate::history::Observed;
+
+/// A job's load, with what only the instances' own figures can tell.
+pub struct Observed {
+    pub load: Load,
+    pub stuck: Option<Cause>,
+    /// By operator.
+    pub slow_nodes: Vec<Option<Cause>>,
+}
 
 /// Below this multiple of the mean load, the busiest instance is not worth a mention.
 const UNEVEN: f64 = 1.15;

@@ -9,6 +9,8 @@ use proto_schemas::{
 };
 use serde::{Deserialize, Serialize};
 
+use crate::cause::{self, Observed};
+use crate::factors;
 use crate::instances::{sums, true_rate};
 use crate::pins::SeenWider;
 use crate::plateau::{Pace, Plateau};
@@ -20,7 +22,6 @@ use crate::spread::{self, Units};
 use crate::tally::Tally;
 use crate::totals::totals;
 use crate::yields::Yields;
-use crate::{cause, factors};
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct History {
@@ -52,14 +53,6 @@ struct Incarnation {
     /// The version of each operator's routing.
     routings: Vec<u64>,
     is_measured: bool,
-}
-
-/// A job's load, with what only the instances' own figures can tell.
-pub struct Observed {
-    pub load: Load,
-    pub stuck: Option<Cause>,
-    /// By operator.
-    pub slow_nodes: Vec<Option<Cause>>,
 }
 
 impl History {

@@ -21,6 +21,17 @@ fn is_within(load: &Load, limit: &Load) -> bool {
         || load.iter().zip(limit).all(|(load, limit)| *load <= limit + 1e-9 * limit.abs())
 }
 
+impl Problem<'_> {
+    /// Whether the plan keeps every node within its limits.
+    pub fn allows(&self, plan: &[usize]) -> bool {
+        Board::of(self, plan).is_within_limits()
+    }
+
+    pub fn footprint(&self, plan: &[usize]) -> Footprint {
+        Board::of(self, plan).footprint()
+    }
+}
+
 impl<'a> Board<'a> {
     pub fn empty(problem: &'a Problem) -> Self {
         let nodes = problem.bins.len();

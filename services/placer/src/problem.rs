@@ -3,8 +3,6 @@
 use config::{Curve, Energy, Storm};
 use proto_schemas::{BytesPerSec, Footprint, Layout, NodeSnapshot, Watts, Worker};
 
-use crate::board::Board;
-
 /// CPU, memory, a count of executors, and bytes a second in and out.
 pub(crate) type Load = [f64; 5];
 pub(crate) const CPU: usize = 0;
@@ -114,15 +112,6 @@ impl<'a> Problem<'a> {
     pub(crate) fn needs(&self, executor: usize) -> Load {
         let it = &self.layout.executors[executor];
         [it.cpu.0, it.memory.float(), 1.0, 0.0, 0.0]
-    }
-
-    /// Whether the plan keeps every node within its limits.
-    pub fn allows(&self, plan: &[usize]) -> bool {
-        Board::of(self, plan).is_within_limits()
-    }
-
-    pub fn footprint(&self, plan: &[usize]) -> Footprint {
-        Board::of(self, plan).footprint()
     }
 
     pub fn moves(&self, plan: &[usize]) -> usize {

@@ -5,9 +5,9 @@ use proto_schemas::{
     Expected, Job, Limit, Motive, NoChange, RecordsPerSec, Routing, Seconds, ServiceTime,
 };
 
+use crate::choice::Choice;
 use crate::foresight;
 use crate::model::{Group, Model};
-use crate::plan::Choice;
 
 /// The share of the objective that waiting and restarting may use. The rest is for surprises.
 const USABLE: f64 = 0.9;

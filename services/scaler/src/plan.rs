@@ -1,11 +1,12 @@
 //! From a diagnosis to a proposal, or to the reason for none.
 
+use crate::choice::Choice;
 use config::{AllocatorKind, Policy, ScalerKind};
 use dataflow::ds2;
 use dataflow::pressure::drain_time;
 use proto_schemas::{
-    Advice, Cause, Diagnosis, Evidence, Expected, Forecast, Gap, Limit, Motive, NoChange,
-    Prediction, Proposal, Ratio, Rationale, Rescale,
+    Advice, Cause, Diagnosis, Evidence, Forecast, Gap, Motive, NoChange, Prediction, Proposal,
+    Ratio, Rationale, Rescale,
 };
 
 use crate::model::Model;
@@ -13,19 +14,6 @@ use crate::{Learned, grow, onset, shrink};
 
 /// A standing proposal is kept while its slots are within this share of what is wanted now.
 const NEAR_ENOUGH: f64 = 0.2;
-
-pub(crate) struct Choice {
-    pub parallelism: Vec<u32>,
-    pub motive: Motive,
-    pub limit: Option<Limit>,
-    pub expected: Option<Expected>,
-}
-
-impl Choice {
-    pub fn new(parallelism: Vec<u32>, motive: Motive) -> Self {
-        Self { parallelism, motive, limit: None, expected: None }
-    }
-}
 
 /// The cheapest parallelism that meets the lag objective, or the reason to stay put.
 pub fn plan(

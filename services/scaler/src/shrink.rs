@@ -3,10 +3,10 @@
 use dataflow::pressure::{fewest_readers, is_behind};
 use proto_schemas::{Cause, Motive, NoChange, RecordsPerSec, Seconds, ServiceTime};
 
+use crate::choice::Choice;
 use crate::foresight;
 use crate::grow::drains_in;
 use crate::model::{Group, Model};
-use crate::plan::Choice;
 
 /// The load must have been low for at least this long, however much a restart would save.
 const SHORTEST_CALM: Seconds = Seconds(20.0);

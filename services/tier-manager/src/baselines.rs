@@ -9,7 +9,7 @@ use rand::{Rng, SeedableRng};
 use serde::{Deserialize, Serialize};
 
 use crate::place::Merit;
-use crate::ranking::{Usage, Window, realign};
+use crate::usage::{Usage, Window, realign};
 
 const INITIAL: u8 = 5;
 const LOG_FACTOR: f64 = 10.0;

@@ -4,7 +4,7 @@
 use proto_schemas::{BytesPerSec, Seconds, Time};
 use serde::{Deserialize, Serialize};
 
-use crate::ranking::{Usage, Window, realign};
+use crate::usage::{Usage, Window, realign};
 
 /// In seconds.
 const SPANS: [f64; 6] = [90.0, 480.0, 1920.0, 7680.0, 86_400.0, 604_800.0];

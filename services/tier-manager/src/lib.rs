@@ -9,6 +9,7 @@ mod ranking;
 mod review;
 mod roles;
 mod rooms;
+mod usage;
 
 use anyhow::Result;
 use anyhow::{Context, ensure};
@@ -17,8 +18,9 @@ pub use pins::pins_that_do_not_fit;
 pub use place::{Claim, Item, Pricing, Room, place};
 use planning::{Link, Service};
 use proto_schemas::{BrokerSnapshot, Target, TierPage, is_timely};
-pub use ranking::{Ranking, Usage, Window};
+pub use ranking::Ranking;
 pub use review::{Learned, Review, review};
+pub use usage::{Usage, Window};
 use wording::Wording;
 
 pub struct TierManager;

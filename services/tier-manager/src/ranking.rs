@@ -1,9 +1,8 @@
 //! How much each replica deserves the SSD, by the default forecast or by a baseline.
 
-use std::collections::HashMap;
-
+use crate::usage::{Usage, Window};
 use config::RankingKind;
-use proto_schemas::{Bytes, BytesPerSec, Seconds, Time};
+use proto_schemas::BytesPerSec;
 use serde::{Deserialize, Serialize};
 
 use crate::baselines::Counters;
@@ -15,25 +14,6 @@ pub struct Ranking {
     forecast: Forecast,
     /// Empty unless a baseline is in use.
     counters: Counters,
-}
-
-pub struct Window {
-    pub end: Time,
-    pub length: Seconds,
-    /// What the SSDs can hold.
-    pub ssd: Bytes,
-}
-
-/// One replica over one window.
-#[derive(Clone, Copy)]
-pub struct Usage {
-    /// The same in every window.
-    pub id: u64,
-    pub size: Bytes,
-    /// In bytes.
-    pub traffic: Option<f64>,
-    pub accesses: f64,
-    pub last_access: Time,
 }
 
 /// In the order of the usages.
@@ -57,16 +37,5 @@ impl Ranking {
             (self.counters.merits(kind), Pricing::Rank)
         };
         Ranks { heat: outlook.map(|it| it.heat), merits, pricing }
-    }
-}
-
-/// Puts what is known of each replica in the order of `ids`, and forgets those that have gone.
-pub(crate) fn realign<T: Default>(
-    known: &mut Vec<(u64, T)>,
-    ids: impl Iterator<Item = u64> + Clone,
-) {
-    if !known.iter().map(|entry| entry.0).eq(ids.clone()) {
-        let mut by_id: HashMap<_, _> = known.drain(..).collect();
-        known.extend(ids.map(|id| (id, by_id.remove(&id).unwrap_or_default())));
     }
 }

@@ -12,9 +12,10 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use crate::batch::batch;
 use crate::pins_that_do_not_fit;
 use crate::place::{Claim, Item, Placement, Pricing, place};
-use crate::ranking::{Ranking, Ranks, Usage, Window, realign};
+use crate::ranking::{Ranking, Ranks};
 use crate::roles::Role;
 use crate::rooms::{Recent, capacity};
+use crate::usage::{Usage, Window, realign};
 
 /// What is remembered of one broker.
 #[derive(Default, Serialize, Deserialize)]

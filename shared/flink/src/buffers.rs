@@ -2,7 +2,7 @@
 
 use proto_schemas::{Instances, Job, Routing};
 
-use crate::counters::{Counters, Reading};
+use crate::reading::{Counters, Reading};
 
 pub const OUTPUT_QUEUE: &str = "Shuffle.Netty.Output.Buffers.outputQueueSize";
 pub const INPUT_QUEUE: &str = "Shuffle.Netty.Input.Buffers.inputQueueSize";
@@ -12,13 +12,6 @@ const OCCUPIED: f64 = 0.85;
 const NEARLY_ALL: f64 = 0.9;
 /// Flink's default.
 const BUFFER_BYTES: f64 = 32_768.0;
-
-/// What waits on each side of a vertex, over all its subtasks.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct QueuedBytes {
-    pub input: Option<f64>,
-    pub output: Option<f64>,
-}
 
 /// Flink counts a vertex's output in one sum, and a broadcast record once. Where that hides what
 /// was sent to this vertex, its queue is measured in bytes.
@@ -83,6 +76,7 @@ mod tests {
     use proto_schemas::{Edge, Ratio};
 
     use super::*;
+    use crate::reading::QueuedBytes;
 
     /// A source sends to a quick branch and to one that is flat out, in records of 50 bytes.
     fn queues(sent: u64, received: [u64; 2], queued_bytes: f64) -> [Option<u64>; 3] {

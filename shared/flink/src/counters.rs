@@ -7,32 +7,9 @@ use proto_schemas::{
     Backlog, Gap, Instances, Job, Ratio, RecordsPerSec, Seconds, Window, printable,
 };
 
-use crate::buffers::{self, QueuedBytes};
+use crate::buffers;
+use crate::reading::{Counters, Reading};
 use crate::replies::Subtask;
-
-/// One instance's totals since it started. Times are in milliseconds.
-#[derive(Clone, Debug, Default)]
-pub struct Counters {
-    pub node: String,
-    pub finished: bool,
-    /// For how long it had run when the counters were requested.
-    pub running: f64,
-    pub bytes_in: u64,
-    pub records_in: u64,
-    pub records_out: u64,
-    pub busy: Option<f64>,
-    pub idle: f64,
-    pub backpressured: f64,
-    pub source: Option<SourceCounters>,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct SourceCounters {
-    pub read: u64,
-    pub backlog: Option<u64>,
-    /// Flink may have refreshed its metrics since the others were read, so these have their own.
-    pub clock: Option<f64>,
-}
 
 impl Counters {
     /// `None` if Flink has no counters for this attempt. Just after a restart it may serve the
@@ -65,13 +42,6 @@ impl Counters {
     fn backlog(&self) -> Option<u64> {
         self.source?.backlog
     }
-}
-
-/// Both are in the order of the job's operators.
-#[derive(Default)]
-pub struct Reading {
-    pub subtasks: Vec<Vec<Counters>>,
-    pub queued_bytes: Vec<QueuedBytes>,
 }
 
 impl Reading {
@@ -186,6 +156,7 @@ mod tests {
     use proto_schemas::{Edge, Routing};
 
     use super::*;
+    use crate::reading::SourceCounters;
 
     fn counters(records: u64, busy: Option<f64>, idle: f64) -> Vec<Counters> {
         vec![Counters {

@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 
+use crate::reading::QueuedBytes;
 use proto_schemas::{Job, Seconds, Time};
 
-use crate::buffers::{INPUT_QUEUE, OUTPUT_QUEUE, QueuedBytes, is_measured_in_bytes};
-use crate::counters::{Counters, Reading};
+use crate::buffers::{INPUT_QUEUE, OUTPUT_QUEUE, is_measured_in_bytes};
 use crate::metrics::{BUSY, VertexMetrics, ids_of};
+use crate::reading::{Counters, Reading};
 use crate::sources::{SourceMetrics, SourceReading};
 use crate::{Client, Error};
 

@@ -16,6 +16,7 @@ mod http;
 mod integration;
 mod metrics;
 mod nodes;
+mod reading;
 mod release;
 mod replies;
 mod rescale;

@@ -8,9 +8,10 @@ use proto_schemas::{
 };
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::counters::{self, Counters, Reading};
+use crate::counters::{self};
 use crate::failures::Failures;
 use crate::gauges::Gauges;
+use crate::reading::{Counters, Reading};
 use crate::replies::{Checkpoints, JobDetails, VertexDetails, between};
 use crate::submission::Submission;
 use crate::transit::Transit;

@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use crate::format::Format;
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
@@ -10,13 +9,8 @@ use config::{Override, Sources, parse_span};
 use proto_schemas::Seconds;
 
 use crate::serve::Service;
+use crate::shared_args::{Format, examples};
 use crate::simulate::Simulation;
-
-/// The closing section of a command's help.
-macro_rules! examples {
-    ($($line:literal),+) => { concat!("Examples:", $("\n  ", $line),+) };
-}
-pub(crate) use examples;
 
 const FIRST_STEPS: &str = examples!(
     "tidegate doctor --flink http://flink:8081",

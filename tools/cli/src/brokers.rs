@@ -10,8 +10,8 @@ use proto_schemas::{
 use serde_json::{Value, json};
 use wording::Wording;
 
-use crate::format::Format;
 use crate::output::{self, cell};
+use crate::shared_args::Format;
 
 /// `status` is a summary. `explain` lists every replica.
 const HOTTEST_IN_STATUS: usize = 20;

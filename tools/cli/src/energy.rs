@@ -8,8 +8,8 @@ use proto_schemas::{Amounts, Breakdown, EnergyQuery, EnergyReport, EnergyRow, Ti
 use service_kit::bus::Bus;
 
 use crate::exit::Failure;
-use crate::format::Format;
 use crate::output::{self, cell};
+use crate::shared_args::Format;
 
 /// A replica that has lost its store first copies the whole ledger.
 const PATIENCE: Duration = Duration::from_secs(60);

@@ -9,8 +9,8 @@ use service_kit::bus::Bus;
 use wording::Recipe;
 use wording::Wording;
 
-use crate::format::Format;
 use crate::output::{self, cell};
+use crate::shared_args::Format;
 use crate::{brokers, hot_keys, nodes, outlook};
 
 pub async fn print(bus: &Bus, name: &str, format: Format) -> Result<()> {

@@ -9,8 +9,8 @@ use proto_schemas::wire::{ALL, Message};
 use service_kit::bus::Bus;
 use wording::Wording;
 
-use crate::format::Format;
 use crate::output;
+use crate::shared_args::Format;
 
 #[derive(clap::Args)]
 pub struct Query {

@@ -7,7 +7,6 @@ mod energy;
 mod engines;
 mod exit;
 mod explain;
-mod format;
 mod health;
 mod history;
 mod hot_keys;
@@ -17,6 +16,7 @@ mod outlook;
 mod output;
 mod reload;
 mod serve;
+mod shared_args;
 mod simulate;
 mod status;
 

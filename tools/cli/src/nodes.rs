@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 use service_kit::bus::Bus;
 use wording::Wording;
 
-use crate::format::Format;
 use crate::output::{self, cell};
+use crate::shared_args::Format;
 
 pub fn json(view: &NodesView) -> Value {
     let Record { pause, open, waiting, last, .. } = &view.record;

@@ -14,9 +14,8 @@ use simulator::scaling::{self, Contender, Scenario, Score, Settings, Trace};
 use simulator::skew::{self, Keys, Shape};
 use simulator::tiering::{self, Accesses, Disks};
 
-use crate::args::examples;
-use crate::format::Format;
 use crate::output;
+use crate::shared_args::{Format, examples};
 
 #[derive(Subcommand)]
 pub enum Simulation {
@@ -143,7 +142,7 @@ fn backtest(arguments: Backtest) -> Result<()> {
     bar.finish_and_clear();
     print_backtest(scenario, &scores, arguments.format)?;
     let Some(path) = arguments.chart else { return Ok(()) };
-    std::fs::write(&path, scaling::chart(scenario, &scores))
+    std::fs::write(&path, scaling::chart(scenario, &scores)?)
         .with_context(|| format!("cannot write {}", path.display()))
 }
 

@@ -12,8 +12,8 @@ use serde_json::{Value, json};
 use service_kit::bus::Bus;
 use wording::Wording;
 
-use crate::format::Format;
 use crate::output::{self, cell};
+use crate::shared_args::Format;
 use crate::{brokers, nodes};
 
 const WATCH_EVERY: Duration = Duration::from_secs(2);

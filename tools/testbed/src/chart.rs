@@ -3,13 +3,19 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use plotters::coord::Shift;
+use plotters::prelude::*;
+use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-const LEFT: f64 = 130.0;
-const PANEL: f64 = 260.0;
-const TOP: f64 = 58.0;
-const ROW: f64 = 24.0;
-/// The width of a bar that reaches its panel's mark. Bars end at twice that.
-const MARKED: f64 = 100.0;
+const NAMES_WIDTH: u32 = 150;
+const PANEL_WIDTH: u32 = 260;
+const HEADINGS_HEIGHT: u32 = 60;
+const ROW_HEIGHT: u32 = 24;
+/// Bars end at this multiple of their panel's mark.
+const LONGEST: f64 = 2.0;
+const FONT: (&str, u32) = ("sans-serif", 16);
+const WITHIN: RGBColor = RGBColor(0x0b, 0x6e, 0x8a);
+const BEYOND: RGBColor = RGBColor(0xbd, 0x2d, 0x26);
 
 pub struct Panel {
     pub name: &'static str,
@@ -28,44 +34,43 @@ pub struct Chart {
 
 impl Chart {
     pub fn write(&self, path: &Path) -> Result<()> {
-        let bottom = TOP + ROW * self.rows.len() as f64;
-        let names = (0..).zip(&self.rows).map(|(row, (name, _))| {
-            format!("<text x=\"16\" y=\"{}\">{name}</text>\n", TOP + ROW * f64::from(row) + 15.0)
-        });
-        let panels = (0..self.panels.len()).map(|at| self.panel(at, bottom));
-        let svg = format!(
-            "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 {} {}\" font-family=\"sans-serif\" font-size=\"13\">\n\
-             <rect width=\"100%\" height=\"100%\" fill=\"#fff\"/>\n<text x=\"16\" y=\"22\">{}</text>\n{}</svg>\n",
-            LEFT + 3.0 * PANEL,
-            bottom + 12.0,
-            self.title,
-            String::from_iter(names.chain(panels))
-        );
-        std::fs::write(path, svg).with_context(|| format!("cannot write {}", path.display()))
+        let height = HEADINGS_HEIGHT + ROW_HEIGHT * self.rows.len() as u32;
+        let size = (NAMES_WIDTH + 3 * PANEL_WIDTH, height);
+        let picture = SVGBackend::new(path, size).into_drawing_area();
+        picture.fill(&WHITE)?;
+        let panels = picture.titled(self.title, FONT)?.margin(6, 6, NAMES_WIDTH, 0);
+        for (measure, area) in panels.split_evenly((1, 3)).iter().enumerate() {
+            self.draw_panel(area, measure)?;
+        }
+        picture.present().with_context(|| format!("cannot write {}", path.display()))
     }
 
-    fn panel(&self, at: usize, bottom: f64) -> String {
-        let Panel { name, mark, goal, decimals } = self.panels[at];
-        let left = LEFT + PANEL * at as f64;
-        let width = |value: f64| MARKED * (value / mark).min(2.0);
-        let bars = (0..).zip(&self.rows).map(|(row, (_, values))| {
-            let (value, y) = (values[at], TOP + ROW * f64::from(row));
-            format!(
-                "<rect x=\"{left}\" y=\"{}\" width=\"{:.1}\" height=\"14\" fill=\"{}\"/><text x=\"{:.0}\" y=\"{}\">{value:.decimals$}</text>\n",
-                y + 4.0,
-                width(value),
-                if value > mark { "#bd2d26" } else { "#0b6e8a" },
-                left + width(value).max(MARKED) + 6.0,
-                y + 15.0
-            )
-        });
-        let lines = [(Some(mark), 0), (goal, 3)].into_iter().filter_map(|(value, dash)| {
-            let x = left + width(value?);
-            Some(format!(
-                "<path d=\"M{x} {TOP}V{bottom}\" stroke=\"#555\" stroke-dasharray=\"{dash}\"/>\n"
-            ))
-        });
-        let shapes = String::from_iter(bars.chain(lines));
-        format!("<text x=\"{left}\" y=\"50\" font-weight=\"bold\">{name}</text>\n{shapes}")
+    fn draw_panel(&self, area: &DrawingArea<SVGBackend, Shift>, measure: usize) -> Result<()> {
+        let Panel { name, mark, goal, decimals } = self.panels[measure];
+        let bottom = self.rows.len() as f64;
+        let mut chart = ChartBuilder::on(area)
+            .caption(name, FONT)
+            .build_cartesian_2d(0.0..LONGEST + 0.6, bottom..0.0)?;
+        let style = |side| TextStyle::from(FONT).pos(Pos::new(side, VPos::Center));
+        let plot = chart.plotting_area();
+        for (row, (name, values)) in self.rows.iter().enumerate() {
+            let (value, middle) = (values[measure], row as f64 + 0.5);
+            let length = (value / mark).min(LONGEST);
+            let colour = if value > mark { BEYOND } else { WITHIN };
+            let corners = [(0.0, middle - 0.3), (length, middle + 0.3)];
+            plot.draw(&Rectangle::new(corners, colour.filled()))?;
+            let figure = format!("{value:.decimals$}");
+            plot.draw(&Text::new(figure, (length.max(1.0) + 0.06, middle), style(HPos::Left)))?;
+            if measure == 0 {
+                let label = Text::new(name.clone(), (-8, 0), style(HPos::Right));
+                plot.draw(&(EmptyElement::at((0.0, middle)) + label))?;
+            }
+        }
+        let line_at = |value: f64| [(value / mark, 0.0), (value / mark, bottom)];
+        chart.draw_series(LineSeries::new(line_at(mark), BLACK))?;
+        if let Some(goal) = goal {
+            chart.draw_series(DashedLineSeries::new(line_at(goal), 3, 3, BLACK.into()))?;
+        }
+        Ok(())
     }
 }

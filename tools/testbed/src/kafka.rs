@@ -8,9 +8,9 @@ use service_kit::process::Tethered;
 use tempfile::TempDir;
 use tokio::process::Command;
 
-use crate::workload::KAFKA_JAR;
 use crate::{Submitted, eventually, free_port, java, kill};
 
+pub(crate) const KAFKA_JAR: &str = "jvm/kafka-workload/target/kafka-workload.jar";
 const LIBRARIES: &str = ".cache/kafka";
 
 #[derive(Clone, Copy)]
@@ -53,6 +53,13 @@ pub fn kafka_client(folder: &Path, class: &str, arguments: &[&str]) -> Result<Co
 }
 
 impl Kafka {
+    /// One broker that takes transactions.
+    pub async fn with_transactions() -> Result<Self> {
+        let settings = "transaction.state.log.replication.factor=1\ntransaction.state.log.min.isr=1\n\
+                    transaction.state.log.num.partitions=1";
+        Self::start(KafkaSetup { settings, ..KafkaSetup::of(1) }).await
+    }
+
     pub async fn start(setup: KafkaSetup<'_>) -> Result<Self> {
         let folder = tempfile::Builder::new().prefix("tidegate-kafka-").tempdir()?;
         let addresses = || -> Result<Vec<_>> {
@@ -117,7 +124,7 @@ impl Kafka {
     }
 
     async fn fed_by(feed: &'static str) -> Result<Self> {
-        let kafka = Self { feed, ..crate::real::broker().await? };
+        let kafka = Self { feed, ..Self::with_transactions().await? };
         kafka.administer(feed, &[]).await?;
         Ok(kafka)
     }

@@ -8,12 +8,11 @@ use proto_schemas::{Seconds, Time};
 use reqwest::Method;
 use serde_json::json;
 
+use crate::kafka::KAFKA_JAR;
 use crate::{Flink, Kafka, Submitted, Tidegate, fetched};
 
 /// Records begin to arrive this long after submission, by when the job runs.
 const LEAD: Seconds = Seconds(6.0);
-
-pub(crate) const KAFKA_JAR: &str = "jvm/kafka-workload/target/kafka-workload.jar";
 
 #[derive(Clone)]
 pub struct Workload {

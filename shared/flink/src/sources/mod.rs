@@ -5,11 +5,12 @@ mod names;
 use std::collections::HashMap;
 
 use names::SourceNames;
+pub use names::SourcePartition;
 use proto_schemas::Seconds;
 
 use crate::Error;
-use crate::counters::{Counters, SourceCounters};
 use crate::metrics::{BUSY, Values, VertexMetrics, ids_of};
+use crate::reading::{Counters, SourceCounters};
 
 /// These add up to the time at which Flink took a subtask's metrics.
 const CLOCK: [&str; 3] = [BUSY, "accumulateIdleTimeMs", "accumulateBackPressuredTimeMs"];
@@ -38,15 +39,6 @@ pub struct ReaderReading {
     pub waiting: Option<Seconds>,
     /// For each of its Kinesis shards.
     pub behind_latest: Vec<Seconds>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct SourcePartition {
-    /// Tells apart topics of one name that a source reads from several Kafka clusters.
-    pub consumer: String,
-    /// With each dot written as `_`.
-    pub topic: String,
-    pub number: i32,
 }
 
 impl std::fmt::Display for SourcePartition {

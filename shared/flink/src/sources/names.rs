@@ -3,7 +3,14 @@
 
 use std::collections::BTreeSet;
 
-use super::SourcePartition;
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct SourcePartition {
+    /// Tells apart topics of one name that a source reads from several Kafka clusters.
+    pub consumer: String,
+    /// With each dot written as `_`.
+    pub topic: String,
+    pub number: i32,
+}
 
 #[derive(Default)]
 pub struct SourceNames {

@@ -17,8 +17,8 @@ use proto_schemas::Cause;
 use service_kit::bus::Bus;
 use wording::Wording;
 
-use crate::format::Format;
 use crate::output;
+use crate::shared_args::Format;
 
 /// Reads the clusters itself, so it needs no running Tidegate. `None` if the settings name none, or
 /// one that is reached only through the bus.

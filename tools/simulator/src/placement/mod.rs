@@ -7,12 +7,7 @@ use config::{Energy, Storm};
 use placer::{Problem, Site, erdm, place};
 use proto_schemas::{BytesPerSec, Footprint, NodeSnapshot, Watts};
 use serde::{Deserialize, Serialize};
-pub use topologies::{SHAPES, generate};
-
-pub struct Cluster {
-    pub snapshot: NodeSnapshot,
-    pub storm: Storm,
-}
+pub use topologies::{Cluster, SHAPES, generate};
 
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Score {

@@ -7,7 +7,10 @@ use proto_schemas::{
 };
 use rand::prelude::*;
 
-use super::Cluster;
+pub struct Cluster {
+    pub snapshot: NodeSnapshot,
+    pub storm: Storm,
+}
 
 const PUBLISHED_NODES: usize = 16;
 const CORES: f64 = 4.0;

@@ -1,60 +1,79 @@
 //! Load, slots and lag as an SVG picture, with a row for each policy.
 
-use proto_schemas::{Seconds, Time};
+use anyhow::Result;
+use plotters::coord::Shift;
+use plotters::prelude::*;
+use proto_schemas::Time;
 
-use super::queue::Sample;
-use super::{Contender, Scenario, Score};
+use super::queue::{Sample, Score};
+use super::scenario::{Contender, Scenario};
 
-const LEFT: f64 = 60.0;
-const WIDTH: f64 = 1200.0;
-const SLOTS_HEIGHT: f64 = 120.0;
-const LAG_HEIGHT: f64 = 50.0;
-const ROW: f64 = 230.0;
+const WIDTH: u32 = 1280;
+const HEADING: u32 = 30;
+const SLOTS_HEIGHT: u32 = 160;
+const LAG_HEIGHT: u32 = 80;
+const LABELS_WIDTH: u32 = 60;
 /// Lag is cut off at this multiple of the objective.
 const LAG_SHOWN: f64 = 3.0;
+const FONT: (&str, u32) = ("sans-serif", 16);
+const LOAD: RGBColor = RGBColor(0xcc, 0xcc, 0xcc);
+const SLOTS: RGBColor = RGBColor(0x0b, 0x5c, 0xad);
+const LAG: RGBColor = RGBColor(0xc0, 0x39, 0x2b);
 
-pub fn chart(scenario: &Scenario, scores: &[(Contender, Score)]) -> String {
+type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
+
+pub fn chart(scenario: &Scenario, scores: &[(Contender, Score)]) -> Result<String> {
     let samples = scores.iter().flat_map(|(_, score)| &score.samples);
     let most = samples.map(|sample| sample.slots.max(sample.load)).fold(1.0, f64::max).ceil();
-    let rows = (0..).zip(scores).map(|(index, (contender, score))| {
-        let row = row(contender.name(), score, most, scenario.settings.objective);
-        format!(r#"<g transform="translate({LEFT} {})">{row}</g>"#, 70.0 + ROW * f64::from(index))
-    });
     let from =
         Time::from_millis((scenario.trace.start * 1000.0) as i64) + scenario.settings.warm_up;
-    let (width, height) = (LEFT + WIDTH + 20.0, 50.0 + ROW * scores.len() as f64);
-    format!(
-        r##"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" font-family="sans-serif" font-size="13">
-<rect width="100%" height="100%" fill="#fff"/>
-<text x="{LEFT}" y="24">{from} to {}. Grey: load, in slots. Blue: slots held. Red: lag, with the objective dashed. Each point is the highest of its stretch.</text>
-{}
-</svg>
-"##,
-        from + scenario.scored(),
-        rows.collect::<Vec<_>>().join("\n"),
-    )
+    let heading = format!(
+        "{from} to {}. Grey: load, in slots. Blue: slots held. Red: lag in seconds, with the \
+         objective dashed. Each point is the highest of its stretch.",
+        from + scenario.scored()
+    );
+    let mut svg = String::new();
+    let height = HEADING + (SLOTS_HEIGHT + LAG_HEIGHT) * scores.len() as u32;
+    let picture = SVGBackend::with_string(&mut svg, (WIDTH, height)).into_drawing_area();
+    picture.fill(&WHITE)?;
+    let rows = picture.titled(&heading, FONT)?.split_evenly((scores.len(), 1));
+    for (row, (contender, score)) in rows.into_iter().zip(scores) {
+        let (upper, lower) = row.split_vertically(SLOTS_HEIGHT);
+        draw_slots(&upper, contender.name(), score, most)?;
+        draw_lag(&lower, score, scenario.settings.objective.0)?;
+    }
+    picture.present()?;
+    drop(picture);
+    Ok(svg)
 }
 
-fn row(name: &str, score: &Score, most: f64, objective: Seconds) -> String {
-    let points = |bottom: f64, height: &dyn Fn(&Sample) -> f64| {
-        let step = WIDTH / score.samples.len().saturating_sub(1).max(1) as f64;
-        let point = |(at, it): (usize, &Sample)| {
-            format!("{:.1},{:.1} ", at as f64 * step, bottom - height(it))
-        };
-        score.samples.iter().enumerate().map(point).collect::<String>()
-    };
-    let bottom = SLOTS_HEIGHT + 15.0 + LAG_HEIGHT;
-    let load = points(SLOTS_HEIGHT, &|it| it.load / most * SLOTS_HEIGHT);
-    let slots = points(SLOTS_HEIGHT, &|it| it.slots / most * SLOTS_HEIGHT);
-    let lag = points(bottom, &|it| (it.lag / objective.0 / LAG_SHOWN).min(1.0) * LAG_HEIGHT);
-    let (limit, late) = (bottom - LAG_HEIGHT / LAG_SHOWN, 100.0 * score.late_share);
-    format!(
-        r##"<text y="-8" font-weight="bold">{name}: {:.0} slot-hours, {late:.2}% late, {} rescales</text>
-<polygon points="0,{SLOTS_HEIGHT} {load}{WIDTH},{SLOTS_HEIGHT}" fill="#ccc"/>
-<polyline points="{slots}" fill="none" stroke="#0b5cad"/>
-<polyline points="{lag}" fill="none" stroke="#c0392b"/>
-<path d="M0 {limit}h{WIDTH}" stroke="#555" stroke-dasharray="4"/>
-<g text-anchor="end"><text x="-6" y="10">{most}</text><text x="-6" y="{SLOTS_HEIGHT}">0</text><text x="-6" y="{limit}" dy="4">{objective}</text></g>"##,
-        score.slot_hours, score.rescales,
-    )
+fn points(score: &Score, value: impl Fn(&Sample) -> f64) -> Vec<(usize, f64)> {
+    score.samples.iter().map(value).enumerate().collect()
+}
+
+fn draw_slots(area: &Area, name: &str, score: &Score, most: f64) -> Result<()> {
+    let (hours, late, rescales) = (score.slot_hours, 100.0 * score.late_share, score.rescales);
+    let caption = format!("{name}: {hours:.0} slot-hours, {late:.2}% late, {rescales} rescales");
+    let mut chart = ChartBuilder::on(area)
+        .caption(caption, FONT)
+        .margin(6)
+        .y_label_area_size(LABELS_WIDTH)
+        .build_cartesian_2d(0..score.samples.len(), 0.0..most)?;
+    chart.configure_mesh().disable_mesh().y_labels(4).draw()?;
+    chart.draw_series(AreaSeries::new(points(score, |it| it.load), 0.0, LOAD))?;
+    chart.draw_series(LineSeries::new(points(score, |it| it.slots), SLOTS))?;
+    Ok(())
+}
+
+fn draw_lag(area: &Area, score: &Score, objective: f64) -> Result<()> {
+    let (most, end) = (LAG_SHOWN * objective, score.samples.len());
+    let mut chart = ChartBuilder::on(area)
+        .margin(6)
+        .y_label_area_size(LABELS_WIDTH)
+        .build_cartesian_2d(0..end, 0.0..most)?;
+    chart.configure_mesh().disable_mesh().y_labels(3).draw()?;
+    chart.draw_series(LineSeries::new(points(score, |it| it.lag.min(most)), LAG))?;
+    let limit = [(0, objective), (end, objective)];
+    chart.draw_series(DashedLineSeries::new(limit, 8, 8, BLACK.into()))?;
+    Ok(())
 }

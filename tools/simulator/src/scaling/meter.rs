@@ -8,7 +8,7 @@ use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
 use super::queue::Reading;
-use super::{SLOT_RATE, Settings};
+use super::scenario::{SLOT_RATE, Settings};
 
 pub const RUN: &str = "simulated";
 pub const OPERATORS: [&str; 2] = ["source", "work"];

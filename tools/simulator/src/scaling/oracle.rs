@@ -1,7 +1,7 @@
 //! The cheapest schedule in hindsight. It may change size at the start of each cell of a grid, and
 //! must get every record of a cell done in time and within that cell.
 
-use super::{SLOT_RATE, Scenario};
+use super::scenario::{SLOT_RATE, Scenario};
 
 const PARTS: usize = 30;
 

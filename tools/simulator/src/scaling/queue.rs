@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
+use super::scenario::{SLOT_RATE, Scenario};
 use super::trace::Arrivals;
-use super::{SLOT_RATE, Scenario};
 
 const TICKS_PER_PERIOD: u32 = 10;
 const SAMPLES: f64 = 1200.0;

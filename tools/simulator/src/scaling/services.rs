@@ -9,9 +9,9 @@ use proto_schemas::{
 };
 use reconfig_controller::{Driver, RescaleWrite, World, WriteError};
 
-use super::Settings;
 use super::meter::{CHECKPOINT, Meter, OPERATORS};
 use super::queue::Reading;
+use super::scenario::Settings;
 use crate::closed_loop::ClosedLoop;
 
 /// It is given readings one at a time, and never the trace.

@@ -4,7 +4,7 @@
 use std::collections::VecDeque;
 
 use super::queue::Reading;
-use super::{SLOT_RATE, Settings};
+use super::scenario::{SLOT_RATE, Settings};
 use crate::apache::{Measured, Rules, Vertex};
 
 /// They know the restart time, and see and catch up within the objective.

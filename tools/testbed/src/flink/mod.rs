@@ -15,9 +15,9 @@ use tempfile::TempDir;
 use self::quota::Cgroup;
 pub use self::sizes::Sizes;
 use crate::docker::{JAVA_IMAGE, Undo};
-use crate::real::REAL_JAR;
 use crate::{eventually, fetched, free_port};
 
+pub(crate) const REAL_JAR: &str = "jvm/real-jobs/target/real-jobs.jar";
 const JOB_MANAGER: &str = "org.apache.flink.runtime.entrypoint.StandaloneSessionClusterEntrypoint";
 const TASK_MANAGER: &str = "org.apache.flink.runtime.taskexecutor.TaskManagerRunner";
 const QUICK_COMPILER: &str = "-XX:TieredStopAtLevel=1";

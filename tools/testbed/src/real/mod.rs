@@ -1,6 +1,6 @@
 //! The six jobs of `jvm/real-jobs` over JSON in real Kafka, for a cluster from [`Setup::real`].
 //!
-//! Start a [`broker`], [`create_topics`] or [`backfill`] them, [`RealJob::submit`], start a
+//! Start a [`Kafka::with_transactions`], [`create_topics`] or [`backfill`] them, [`RealJob::submit`], start a
 //! [`Feed`], and once that has ended let [`RealJob::judge`] tell the [`Truth`].
 //!
 //! [`Setup::real`]: crate::Setup::real
@@ -17,9 +17,9 @@ use service_kit::process::Tethered;
 use tokio::process::Command;
 pub use truth::{Moment, Truth};
 
-use crate::{Flink, Kafka, KafkaSetup, eventually, fetched, java};
+use crate::flink::REAL_JAR;
+use crate::{Flink, Kafka, eventually, fetched, java};
 
-pub(crate) const REAL_JAR: &str = "jvm/real-jobs/target/real-jobs.jar";
 /// Of each input topic.
 pub const PARTITIONS: u32 = 12;
 
@@ -45,13 +45,6 @@ pub struct RealJob {
     pub name: String,
     pub kind: Kind,
     options: Vec<String>,
-}
-
-/// One broker that takes transactions.
-pub async fn broker() -> Result<Kafka> {
-    let settings = "transaction.state.log.replication.factor=1\ntransaction.state.log.min.isr=1\n\
-                    transaction.state.log.num.partitions=1";
-    Kafka::start(KafkaSetup { settings, ..KafkaSetup::of(1) }).await
 }
 
 impl RealJob {

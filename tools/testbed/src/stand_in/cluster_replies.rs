@@ -1,6 +1,7 @@
 //! The replies about the cluster as a whole, and about its TaskManagers.
 
-use super::{Cluster, Job, SLOTS_PER_NODE, id, list, node_id};
+use super::layout::{SLOTS_PER_NODE, id, list, node_id};
+use super::{Cluster, Job};
 
 const DASHBOARD: &str = r#"{"refresh-interval":3000,"timezone-name":"Coordinated Universal Time","timezone-offset":0,"flink-version":"2.2.0","flink-revision":"stand-in","features":{"web-submit":true,"web-cancel":true,"web-rescale":true,"web-history":false}}"#;
 const RESOURCE: &str = r#"{"cpuCores":1.0,"taskHeapMemory":384,"taskOffHeapMemory":0,"managedMemory":64,"networkMemory":128,"extendedResources":{}}"#;

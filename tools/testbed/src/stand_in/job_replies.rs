@@ -1,6 +1,7 @@
 //! The replies about one job.
 
-use super::{Job, Size, id, list, node_id};
+use super::Job;
+use super::layout::{Size, id, list, node_id};
 
 const CHECKPOINT_MILLIS: i64 = 10_000;
 const PARTITIONS_PER_READER: u32 = 4;

@@ -5,6 +5,7 @@ mod cluster_replies;
 mod fleet;
 mod job;
 mod job_replies;
+mod layout;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -16,6 +17,7 @@ use axum::http::{Method, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 pub use fleet::{Manner, StandInFleet};
 pub use job::Job;
+pub use layout::{Size, id};
 use proto_schemas::Time;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
@@ -24,39 +26,14 @@ use serde_json::Value;
 use tokio::task::JoinSet;
 
 const REFRESH_MILLIS: i64 = 10_000;
-const SLOTS_PER_NODE: u32 = 16;
 /// The share of the jobs whose load changes in a minute.
 const CHURN: f64 = 0.05;
 const LOADS: [f64; 3] = [0.5, 1.0, 1.6];
-
-#[derive(Clone, Copy)]
-pub struct Size {
-    pub jobs: usize,
-    pub operators: usize,
-    /// The instances that each operator starts with.
-    pub width: u32,
-}
 
 pub struct StandIn {
     pub url: String,
     cluster: Arc<Mutex<Cluster>>,
     _server: JoinSet<std::io::Result<()>>,
-}
-
-struct Cluster {
-    size: Size,
-    jobs: Vec<Job>,
-    refreshed: i64,
-    /// How many changes of load are due.
-    churn: f64,
-    churning: bool,
-    random: StdRng,
-}
-
-/// Gives the job another of the loads.
-pub fn change_load(job: &mut Job, random: &mut impl Rng) {
-    let others = Vec::from_iter(LOADS.into_iter().filter(|load| *load != job.load));
-    job.load = others.choose(random).copied().unwrap_or(job.load);
 }
 
 impl StandIn {
@@ -93,6 +70,22 @@ async fn serve(routes: Router) -> Result<(String, JoinSet<std::io::Result<()>>)>
 fn as_json(reply: Option<String>) -> Response {
     let reply = reply.map(|text| ([(header::CONTENT_TYPE, "application/json")], text));
     reply.ok_or(StatusCode::NOT_FOUND).into_response()
+}
+
+struct Cluster {
+    size: Size,
+    jobs: Vec<Job>,
+    refreshed: i64,
+    /// How many changes of load are due.
+    churn: f64,
+    churning: bool,
+    random: StdRng,
+}
+
+/// Gives the job another of the loads.
+pub fn change_load(job: &mut Job, random: &mut impl Rng) {
+    let others = Vec::from_iter(LOADS.into_iter().filter(|load| *load != job.load));
+    job.load = others.choose(random).copied().unwrap_or(job.load);
 }
 
 impl Cluster {
@@ -150,34 +143,4 @@ impl Cluster {
         self.jobs.iter_mut().for_each(|job| job.refresh(now, &mut self.random));
         self.refreshed = now;
     }
-}
-
-impl Size {
-    fn nodes_of_a_job(self) -> usize {
-        self.width.div_ceil(SLOTS_PER_NODE) as usize
-    }
-
-    /// A quarter are spare, and at least enough for one job to double.
-    fn nodes(self) -> usize {
-        self.nodes_of_a_job() * (self.jobs + self.jobs.div_ceil(4))
-    }
-
-    /// A job has nodes of its own for its first width, and grows onto spare ones.
-    fn node_of(self, job: usize, instance: u32) -> usize {
-        let home = if instance < self.width { job } else { self.jobs + job / 4 };
-        home * self.nodes_of_a_job() + (instance % self.width / SLOTS_PER_NODE) as usize
-    }
-}
-
-/// Ids sort as their numbers do.
-pub fn id(number: usize) -> String {
-    format!("{number:08x}4db6bb39a6e3d473ae4258f0")
-}
-
-fn node_id(number: usize) -> String {
-    format!("node-{number}:36407-dde7cc")
-}
-
-fn list(items: impl IntoIterator<Item = String>) -> String {
-    Vec::from_iter(items).join(",")
 }

@@ -9,9 +9,10 @@ use proto_schemas::{Advice, Event, JournalEntry, Stage, Time, Verdict};
 use service_kit::bus::Bus;
 use service_kit::local_nats::LocalNats;
 use testbed::chart::{Chart, Panel};
-use testbed::{Size, StandIn, Tidegate};
+use testbed::{Size, StandIn, Tidegate, usage};
 
-use crate::{USUAL, usage};
+/// Of each job.
+pub const USUAL: Size = Size { jobs: 1, operators: 20, width: 16 };
 
 const MINUTE: Duration = Duration::from_secs(60);
 

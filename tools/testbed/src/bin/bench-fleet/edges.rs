@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use proto_schemas::Stage;
 use rustix::process::Signal;
-use testbed::{Size, StandIn, Tidegate, eventually, free_port};
+use testbed::{Size, StandIn, Tidegate, eventually, free_port, usage};
 
-use crate::{USUAL, cost, usage};
+use crate::cost::{self, USUAL};
 
 const RUNS: usize = 3;
 

@@ -12,9 +12,9 @@ use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use service_kit::bus::Bus;
 use service_kit::local_nats::LocalNats;
-use testbed::{Manner, Size, StandInFleet, Tidegate};
+use testbed::{Manner, Size, StandInFleet, Tidegate, usage};
 
-use crate::{cost, usage};
+use crate::cost;
 
 const MINUTE: Duration = Duration::from_secs(60);
 const OPEN_FILES: u32 = 1024;

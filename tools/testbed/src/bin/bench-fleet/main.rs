@@ -10,10 +10,6 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
-use testbed::{Size, usage};
-
-/// Of each job.
-const USUAL: Size = Size { jobs: 1, operators: 20, width: 16 };
 
 #[derive(Parser)]
 struct Args {

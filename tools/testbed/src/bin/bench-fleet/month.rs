@@ -13,8 +13,9 @@ use service_kit::Store;
 use service_kit::bus::{Bucket, Bus};
 use service_kit::local_nats::LocalNats;
 use testbed::stand_in::{self, Job as Model};
+use testbed::usage;
 
-use crate::{USUAL, usage};
+use crate::cost::USUAL;
 
 const PERIOD: Seconds = Seconds(10.0);
 const POLLS_A_DAY: u32 = 8640;

@@ -8,7 +8,7 @@ use planning::Service;
 use service_kit::local_nats::LocalNats;
 use testbed::{Size, StandIn, Tidegate};
 
-use crate::{USUAL, cost};
+use crate::cost::{self, USUAL};
 
 /// The placer and the energy-accountant divide clusters, and the others jobs.
 const CLUSTERS: usize = 25;

@@ -11,7 +11,7 @@ use testbed::Tidegate;
 use testbed::real::{self, Feed, Moment};
 use tokio::task::JoinHandle;
 
-use crate::OBJECTIVE;
+use crate::args::OBJECTIVE;
 use crate::idle::IdleMeter;
 use crate::rig::Rig;
 use crate::samples::{self, Evidence, Phase, Sample};

@@ -8,9 +8,9 @@ use proto_schemas::{Seconds, grouped};
 use testbed::real::{self, PARTITIONS, Truth};
 use testbed::{Sizes, Tidegate};
 
+use crate::args::{Args, OBJECTIVE};
 use crate::idle::{self, IdleMeter};
 use crate::rig::Rig;
-use crate::{Args, OBJECTIVE};
 
 /// The day's peak would keep this many slots flat out.
 const PEAK_SLOTS: f64 = 5.0;

@@ -8,8 +8,8 @@ use proto_schemas::{RecordsPerSec, Seconds, Time};
 use testbed::real::{self, Feed, Kind, RealJob, Truth};
 use testbed::{Flink, Kafka, Setup};
 
+use crate::args::{Args, Release};
 use crate::idle::IdleMeter;
-use crate::{Args, Release};
 
 const TRIAL_PARALLELISM: u32 = 3;
 /// For each core of quota. At 50 µs a record, they last a slot a minute.
@@ -34,7 +34,7 @@ impl Rig {
             Release::One => ("1.20", 1),
         };
         let setup = Setup { cores_per_slot: Some(args.cores_per_slot), ..Setup::real(major) };
-        let (flink, kafka) = futures::try_join!(Flink::start(setup), real::broker())?;
+        let (flink, kafka) = futures::try_join!(Flink::start(setup), Kafka::with_transactions())?;
         println!("\nFlink {release} is at {}, and Kafka at {}.", flink.url, kafka.address);
         let jobs = args.jobs.iter().map(|kind| RealJob::new(&kind.name(), *kind)).collect();
         let capacities = args.capacities.iter().copied().map(RecordsPerSec).collect();
