@@ -40,15 +40,31 @@ HAS_DOCKER = docker info >/dev/null 2>&1 && docker compose version >/dev/null 2>
 # Empty unless .ci/docker has put the engine in a network namespace of its own.
 RUNNER = $(CARGO_TARGET_$(shell rustc --print host-tuple | tr a-z- A-Z_)_RUNNER)
 need = @command -v $(1) >/dev/null || { echo "$(1) is missing: install $(2)" >&2; exit 1; }
+# Installs a program that is not on PATH. The arguments are its command, and its conda-forge package.
+fetch = @command -v $(1) >/dev/null || { \
+	command -v micromamba >/dev/null || { echo "$(1) is missing: install it, or micromamba for make to fetch it with" >&2; exit 1; }; \
+	echo "Fetching $(1) into .cache/tools"; \
+	micromamba create --quiet --yes --prefix "$(CURDIR)/.cache/tools/$(1)" --channel conda-forge $(2); }
+FETCHED := $(CURDIR)/.cache/tools
+export PATH := $(PATH):$(FETCHED)/mvn/bin:$(FETCHED)/go/bin:$(FETCHED)/npm/bin:$(FETCHED)/redis-server/bin:$(FETCHED)/shellcheck/bin
 
-.PHONY: demo test test-full lint dist up down image stand-ins test-images bench-step bench-race bench-real bench-fleet bench-skew bench-router bench-forecast bench-receivers bench-tiering bench-placement bench-faults release tools
+.PHONY: demo demo-programs demo-engines test test-full lint dist up down image stand-ins test-images bench-step bench-race bench-real bench-fleet bench-skew bench-router bench-forecast bench-receivers bench-tiering bench-placement bench-faults release tools
 
-demo: tools $(ENGINES) $(REAL) release
-	target/release/demo
+# A debug build takes a third of the time, and Rust compiles while the engines download.
+demo: tools
+	$(MAKE) --no-print-directory --jobs 2 demo-programs demo-engines
+	target/debug/demo
+
+demo-programs:
+	cargo build --locked --package tidegate --package testbed --bin tidegate --bin demo
+
+# Maven's runs share their folders, so they go one at a time.
+demo-engines:
+	MAKEFLAGS= $(MAKE) --no-print-directory $(ENGINES) $(REAL)
 
 test: export PATH := $(CURDIR)/.cache/bin:$(PATH)
 test: tools $(ENGINES) $(FLINK_1) $(SPARK) $(SPARK_WORKLOAD) $(KAFKA) $(KAFKA_WORKLOAD) $(STORM) $(STORM_PLUGIN) $(STORM_WORKLOAD)
-	$(call need,redis-server,Redis)
+	$(call fetch,redis-server,redis-server)
 	$(MVN) test
 	cargo build --locked --workspace --all-targets $(FEATURES)
 	@if $(HAS_DOCKER); then $(MAKE) test-images BINARY=target/debug/tidegate; fi
@@ -62,7 +78,7 @@ lint: tools
 	cargo clippy --locked --workspace --all-targets --all-features -- --deny warnings
 	$(MVN) test-compile
 	cd $(WEB) && npm ci --silent && npm run --silent lint
-	$(call need,shellcheck,ShellCheck)
+	$(call fetch,shellcheck,shellcheck)
 	shellcheck .ci/* deploy/up deploy/build-image deploy/make-certificates deploy/nats/check deploy/kafka/start \
 		deploy/stand-ins/*-entry-point deploy/stand-ins/kafka-command
 
@@ -135,7 +151,7 @@ bench-tiering: tools $(NATS) $(KAFKA) $(KAFKA_WORKLOAD) release
 	$(RUNNER) target/release/bench-tiering $(if $(TIDEGATE_TEST_DATA),--traces "$(TIDEGATE_TEST_DATA)/storage") $(ARGS)
 
 bench-placement: tools $(NATS) $(FLINK_2) $(STORM) $(STORM_PLUGIN) $(STORM_WORKLOAD) release
-	$(call need,redis-server,Redis)
+	$(call fetch,redis-server,redis-server)
 	@if $(HAS_DOCKER); then deploy/build-image flink tidegate-stand-in-flink .cache/flink-2; fi
 	$(RUNNER) target/release/bench-placement $(ARGS)
 
@@ -146,16 +162,16 @@ tools:
 	$(call need,cargo,Rust 1.95 or newer)
 	$(call need,cc,a C compiler)
 	$(call need,javac,a JDK of version 17 or newer)
-	$(call need,mvn,Maven)
-	$(call need,npm,Node.js 20 or newer)
+	$(call fetch,mvn,--no-deps maven=3.9)
+	$(call fetch,npm,nodejs=22)
 
 $(NATS):
-	$(call need,go,Go to build nats-server)
+	$(call fetch,go,go-nocgo=1.26)
 	GOBIN="$(CURDIR)/$(@D)" CGO_ENABLED=0 go install github.com/nats-io/nats-server/v2@$(NATS_VERSION)
 	touch $@
 
 $(JAEGER):
-	$(call need,go,Go to build Jaeger)
+	$(call fetch,go,go-nocgo=1.26)
 	rm -rf $(@D) && mkdir -p $(@D)
 	cd $(@D) && go mod init stand-in && go get -tool github.com/jaegertracing/jaeger/cmd/jaeger@$(JAEGER_VERSION)
 	cd $(@D) && CGO_ENABLED=0 go build -ldflags '-s -w' -gcflags 'all=-N -l -dwarf=false' github.com/jaegertracing/jaeger/cmd/jaeger

@@ -25,7 +25,7 @@ async fn main() -> Result<()> {
     let interrupted = cancelled_by_signal()?;
     println!("Starting a local Flink cluster and a Kafka broker.");
     let setup = Setup { real: true, ..Setup::tuned() };
-    let engines = try_join(Flink::start(setup), real::broker());
+    let engines = try_join(Flink::start(setup), Kafka::with_transactions());
     let Some((flink, kafka)) = interrupted.run_until_cancelled(engines).await.transpose()? else {
         return Ok(());
     };
@@ -57,7 +57,7 @@ async fn show(flink: &Flink, kafka: &Kafka, tidegate: &mut Tidegate) -> Result<(
         flink.url
     );
     println!("To look around from another terminal:");
-    println!("  target/release/tidegate --data-dir {} status\n", tidegate.folder().display());
+    println!("  target/debug/tidegate --data-dir {} status\n", tidegate.folder().display());
     scale(flink, kafka, tidegate).await?;
     spread(flink, tidegate).await
 }
