@@ -56,7 +56,7 @@ pub struct Listing {
 }
 
 impl Slots {
-    /// What more can be had: the free slots, or on an elastic cluster all up to the user's ceiling.
+    /// The slots that jobs can still take: the free ones, or on an elastic cluster all up to `max_slots`.
     pub fn on_offer(self, ceiling: Option<u32>) -> u32 {
         let used = self.total.saturating_sub(self.free);
         ceiling.map_or(self.free, |ceiling| ceiling.saturating_sub(used))

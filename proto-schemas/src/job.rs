@@ -132,7 +132,7 @@ pub struct Operator {
 pub enum Pin {
     /// A legacy source at parallelism 1. If it is not a parallel one, each copy reads everything.
     NonParallelSource,
-    /// It has keyed state, and its records are not dealt to it by key.
+    /// It has keyed state, and its input is not partitioned by key.
     PrePartitioned,
     /// Its partitioner may have been written for this width.
     CustomPartitioner,
@@ -141,7 +141,7 @@ pub enum Pin {
 }
 
 impl Pin {
-    /// Whether the user can know better. The other pins guard the job's results.
+    /// Whether the user's settings can lift the pin. The other pins guard the job's results.
     pub fn can_be_freed(self) -> bool {
         matches!(self, Self::CustomPartitioner | Self::SetByAuthor)
     }
@@ -164,9 +164,9 @@ pub enum Routing {
     /// By key, through routers that can spread one.
     Split,
     Broadcast,
-    /// Dealt out without regard to keys.
+    /// Round-robin or random, without regard to keys.
     Spread,
-    /// Each sender deals to its own few receivers, or each receiver has its own few senders.
+    /// Flink's `rescale()`: each sender has its own few receivers, or each receiver its own few senders.
     Rescale,
     /// Everything goes to the first instance.
     Global,
@@ -218,7 +218,7 @@ pub enum JobBlocker {
 }
 
 impl JobBlocker {
-    /// Any other makes the job not Tidegate's to change in any way.
+    /// Whether it blocks only restarts. Any other blocker forbids every change to the job.
     pub fn is_about_restarts(&self) -> bool {
         !matches!(self, Self::OtherAutoscaler | Self::Namesake)
     }
@@ -287,9 +287,9 @@ impl Job {
         !self.edges.iter().any(|edge| edge.from == operator)
     }
 
-    /// Whether an operator's records are dealt to it by key, there or before a forward edge.
+    /// Whether an operator's input is partitioned by key, there or before a forward edge.
     pub fn is_keyed(&self, operator: usize) -> bool {
-        // A sound graph has no path that is longer, and an unsound one must not hang this.
+        // No path in an acyclic graph is longer, and a cycle must not make this loop for ever.
         let mut reached = vec![operator];
         for _ in 0..self.operators.len() {
             let inputs = || self.edges.iter().filter(|edge| reached.contains(&edge.to));

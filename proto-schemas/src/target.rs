@@ -49,7 +49,7 @@ impl TargetKind {
         *self == Self::Job
     }
 
-    /// What a bare name most likely stands for. A job may have any name, though.
+    /// The kind that a name suggests. It is a guess, since a job may have any name.
     pub fn suggested_by(name: &str) -> Self {
         match name.strip_prefix(BROKER).map(str::parse::<i32>) {
             Some(Ok(_)) => Self::Broker,

@@ -41,8 +41,7 @@ fn observed(nodes: NodeSnapshot, checkpoint_age: f64, blocked: Option<Blocked>) 
         rescales_on_checkpoint: true,
         checkpoints_failing: false,
     };
-    let tenant =
-        ObservedTenant { name: "orders".into(), deployment: Some(deployment), blocked: blocked };
+    let tenant = ObservedTenant { name: "orders".into(), deployment: Some(deployment), blocked };
     ObservedPool { settings: pool(1), nodes, tenants: vec![tenant] }
 }
 

@@ -1,7 +1,7 @@
 //! Which nodes of a pool start, and which are released.
 
 use config::{Energy, Pool};
-use placer::{Demand, Spare, shift};
+use placer::{Demand, Spare, plan_nodes};
 use proto_schemas::*;
 
 use crate::energy::cluster;
@@ -28,14 +28,14 @@ fn after(
     let step = |second: i64| {
         snapshot.at = Time::from_millis((1 << 40) + second * 1000);
         *spare = over_the_bus(spare);
-        shift(pool, &Energy::default(), &snapshot, demand, spare)
+        plan_nodes(pool, &Energy::default(), &snapshot, demand, spare)
     };
     (from..=from + seconds).step_by(10).map(step).fold(None, |_, advice| Some(advice)).unwrap()
 }
 
 fn shifted(advice: PlaceAdvice) -> (bool, Vec<String>) {
-    let PlaceAdvice::ScaleNodes(shift) = advice else { panic!("{advice:?}") };
-    (shift.release, shift.nodes)
+    let PlaceAdvice::ScaleNodes(scaling) = advice else { panic!("{advice:?}") };
+    (scaling.release, scaling.nodes)
 }
 
 /// Four slots in use, one on each of four nodes.

@@ -58,13 +58,13 @@ async fn task_managers_stop_as_load_falls_and_start_before_it_is_scaled_up_again
     exact_restarts(&job).await?;
     assert_eq!(running(&nodes)?, [true; 3], "{}", tidegate.log());
 
-    let shifts: Vec<Change> = tidegate
+    let changes: Vec<Change> = tidegate
         .changes("@nodes")
         .await?
         .into_iter()
         .filter(|it| it.stage == Stage::Done)
         .collect();
-    for change in &shifts {
+    for change in &changes {
         let Action::ScaleNodes(scale) = &change.action else { panic!("{change:?}") };
         let (release, power) = (scale.release, change.power.unwrap());
         assert_eq!(power.predicted.unwrap() < Watts::ZERO, release, "{}", change.text());
@@ -110,11 +110,11 @@ async fn a_release_follows_a_checkpoint_and_passes_over_a_job_that_may_not_resta
 
     let tidegate = Tidegate::up(&format!("{settings}[jobs.guarded]\nmode = 'advise'"), &[]).await?;
     let began = nth_change(&tidegate, "@nodes", Stage::Applying, 0).await?.since;
-    let Action::ScaleNodes(shift) = nth_change(&tidegate, "@nodes", Stage::Done, 0).await?.action
+    let Action::ScaleNodes(scaling) = nth_change(&tidegate, "@nodes", Stage::Done, 0).await?.action
     else {
         panic!("it scales no nodes")
     };
-    assert_eq!((&shift.nodes[..], &shift.jobs[..]), (&nodes[..1], &["willing".to_owned()][..]));
+    assert_eq!((&scaling.nodes[..], &scaling.jobs[..]), (&nodes[..1], &["willing".to_owned()][..]));
     assert_eq!(running(&nodes)?, [false, true]);
     let history = flink.get(&checkpoints(&willing)).await?;
     let restored = history["history"]

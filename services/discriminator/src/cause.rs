@@ -137,7 +137,7 @@ fn triggers(
             let spare = matches!(cause, Cause::SpareCapacity { .. });
             let skewed =
                 load.operators.iter().any(|own| partition(own) && own.spread.hot_share.is_some());
-            // Routers make a smaller imbalance worth a look, since the cure costs no restart.
+            // With routers a smaller imbalance is reported, since rerouting needs no restart.
             let splittable = job.operators.iter().zip(&load.operators).any(|(operator, own)| {
                 let tight = strain(own, operator.parallelism) > policy.target_utilisation;
                 operator.split.is_some() && (tight || own.spread.hot_share.is_some())

@@ -14,13 +14,13 @@ pub struct SeenWider {
 }
 
 impl SeenWider {
-    /// Takes the author's pin off each such operator.
+    /// Unpins each such operator, if it was pinned for being submitted at parallelism 1.
     pub fn free(&mut self, job: &mut Job) {
         if job.operators.is_empty() {
             return;
         }
         if self.run_id != job.run.id {
-            // A new submission is at its author's sizes again, unless overrides carry ours over.
+            // A new submission has the parallelism in its code again, unless overrides keep Tidegate's.
             self.ids
                 .retain(|id| !job.ignores_overrides && job.operators.iter().any(|it| it.id == *id));
             self.run_id.clone_from(&job.run.id);

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::readers::{backlog_of, reads_flat_out};
 
 const FORGET_AFTER: Seconds = Seconds(6.0 * 3600.0);
-/// A daily peak renews it.
+/// Longer than a day, so that a daily peak renews the figure.
 const FASTEST_HOLDS_FOR: Seconds = Seconds(25.0 * 3600.0);
 /// A reader that is busier than this shows its capacity in its busy time.
 const LOOKS_IDLE: f64 = 0.5;

@@ -16,7 +16,7 @@ const SLOW: f64 = 0.6;
 /// Busy seconds that are enough to compare speeds.
 const ENOUGH_WORK: f64 = 2.0;
 
-/// What an operator's instances are dealt.
+/// How an operator's input is divided among its instances.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Units {
     KeyGroups(u32),
@@ -40,7 +40,7 @@ impl Units {
     }
 }
 
-/// A forward edge passes on the way that its upstream end was dealt.
+/// Behind a forward edge, records are divided as they were upstream.
 pub fn units(graph: &Graph) -> Vec<Units> {
     let mut units = vec![Units::Records; graph.order().len()];
     for &index in graph.order() {
@@ -89,7 +89,7 @@ pub fn measure(sums: &Sums, units: Units) -> Spread {
     let top = instances().min_by(by_surplus).unwrap_or(0);
     let runner_up = instances().filter(|it| *it != top).min_by(by_surplus).unwrap_or(0);
     let stands_alone = surplus(runner_up) - 1.0 < (surplus(top) - 1.0) / 2.0;
-    // More instances would part a few warm key groups. Routers level such a load without them.
+    // More instances would separate a few busy key groups. Routers even out such a load without a rescale.
     let is_hot = surplus(top) >= HOT && (stands_alone || units == Units::Keys);
     if !units.are_even() && (is_hot || surplus(top) >= VERY_HOT) {
         let hot_share = (sums.offered[top] / total - fair(top)) / (1.0 - fair(top));

@@ -138,7 +138,7 @@ impl Tally {
         }
     }
 
-    /// Keeps what the work costs, and drops how it was divided.
+    /// Keeps the service time, and forgets how the records were divided among the instances.
     pub fn forget_spread(&mut self) {
         for sums in self.recent.iter_mut().chain([&mut self.long]) {
             for column in [&mut sums.records, &mut sums.offered, &mut sums.useful] {

@@ -33,7 +33,7 @@ impl Pollers {
         for (name, (_, task)) in Vec::from_iter(outdated) {
             task.abort();
             if clusters.find(&name, None).is_none() {
-                // Failing this, its last snapshot expires.
+                // If this fails, its last snapshot expires.
                 let _ = self.replica.bus.forget::<ClusterSnapshot>(&cluster_key(&name)).await;
             }
         }
@@ -48,7 +48,7 @@ impl Pollers {
         }
     }
 
-    /// A task ends in no other way, unless it is stopped.
+    /// A task ends only by a panic, unless it is stopped.
     pub async fn panicked(&mut self) -> JoinError {
         loop {
             match self.tasks.join_next().await {

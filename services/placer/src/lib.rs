@@ -14,7 +14,7 @@ use anyhow::Result;
 use anyhow::ensure;
 use config::Config;
 use planning::{Link, Service};
-pub use pool::{Demand, Spare, shift};
+pub use pool::{Demand, Spare, plan_nodes};
 pub use problem::{Problem, Site};
 use proto_schemas::{NodeSnapshot, PlaceAdvice, Target, is_timely};
 use review::{Learned, review};

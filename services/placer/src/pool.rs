@@ -20,7 +20,7 @@ pub struct Demand {
     pub slots: BTreeMap<String, u32>,
     /// A job that the controller would not let restart.
     pub refused: Option<String>,
-    /// A rearrangement, or its undoing, counts on the nodes as they are.
+    /// A placement of executors, or its rollback, counts on the nodes as they are.
     pub rearranging: bool,
 }
 
@@ -100,7 +100,7 @@ impl Spare {
 }
 
 /// Starts what the demand lacks, or else releases what has been spare for long enough.
-pub fn shift(
+pub fn plan_nodes(
     pool: &Pool,
     energy: &Energy,
     snapshot: &NodeSnapshot,

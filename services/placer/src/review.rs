@@ -4,7 +4,7 @@ use config::Config;
 use proto_schemas::{NoChange, NodeSnapshot, PlaceAdvice, PlaceVerdict, Record, Target, Time};
 use serde::{Deserialize, Serialize};
 
-use crate::pool::{Demand, Spare, shift};
+use crate::pool::{Demand, Spare, plan_nodes};
 use crate::topologies::Standing;
 
 /// What is remembered of one cluster.
@@ -30,7 +30,7 @@ pub fn review(
         .collect();
     let mut advice = learned.standing.review(config, snapshot, &records);
     let nodes = match config.pools.get(&snapshot.cluster) {
-        Some(pool) => shift(
+        Some(pool) => plan_nodes(
             pool,
             &config.energy,
             snapshot,

@@ -60,7 +60,7 @@ impl Standing {
             }
             advice.push((
                 target,
-                planned.map_or_else(PlaceAdvice::NoChange, |it| PlaceAdvice::PlaceExecutors(it)),
+                planned.map_or_else(PlaceAdvice::NoChange, PlaceAdvice::PlaceExecutors),
             ));
         }
         advice

@@ -63,7 +63,7 @@ fn bounds(state: &State, rescale: &Rescale) -> Option<Blocked> {
     Some(Blocked::OutOfBounds { operator: outside.name.clone() })
 }
 
-/// Savings leave half of the budget for restoring the objective.
+/// Scale-downs may use only half of the restart budget, so that the job can still scale up.
 fn restart_budget(state: &State, saving: bool) -> Option<Blocked> {
     let budget = state.policy.restarts_per_hour.div_ceil(if saving { 2 } else { 1 });
     let oldest_that_counts =
@@ -111,7 +111,7 @@ pub fn cooldown(state: &State, change: &Change) -> Option<Blocked> {
     (up_for < diagnosis.job.cooldown).then_some(Blocked::Cooldown)
 }
 
-/// A revert may be what ends one, so it does not wait for the job to settle.
+/// A revert may end a crash loop, so it does not wait for the job to settle.
 fn ends_a_crash_loop(state: &State, change: &Change) -> bool {
     let cause = state.diagnosis.as_ref().map(|it| &it.cause);
     matches!(change.origin, Origin::Revert(_))

@@ -157,7 +157,7 @@ impl World for Live {
     }
 
     async fn commit(&mut self, record: &mut Record) -> Result<()> {
-        // A job that Tidegate has never had anything to say about leaves nothing behind.
+        // No record is stored for a job that has never had a journal entry.
         if *record != self.stored.0 && record.entries > 0 {
             self.store(record).await?;
         }

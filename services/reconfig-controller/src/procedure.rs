@@ -12,16 +12,16 @@ use crate::slots::Claim;
 
 /// The rules of one kind of change that need no look at the engine. It is implemented by the action.
 pub trait Rules {
-    /// The run of the job that it ends with. `None` if a new run does not end it, as when it is not
+    /// The job's run id, if a new run ends the change. `None` otherwise, as when the change is not
     /// about a job's size, or itself redeploys the job.
     fn run_id(&self) -> Option<&str> {
         None
     }
 
-    /// What rules it out for any purpose, even if the user approves it.
+    /// Why the change is forbidden, even if the user approves it.
     fn forbidden(&self, state: &State, saving: bool) -> Option<Blocked>;
 
-    /// What an earlier change has shown that this one would do.
+    /// The harm that an earlier change did, if this one would repeat it.
     fn known_harm(&self, _state: &State) -> Option<Blocked> {
         None
     }
@@ -39,7 +39,7 @@ pub trait Rules {
         None
     }
 
-    /// If so, its verification is given up when no metrics come. Otherwise it waits for the engine.
+    /// Whether metrics verify it. If so it fails when none come; otherwise it waits for the engine.
     fn is_verified_by_metrics(&self) -> bool {
         true
     }
@@ -52,13 +52,13 @@ pub trait Rules {
         None
     }
 
-    /// What the target would draw more than it did `before`.
+    /// The predicted rise in the target's power draw, from `before`.
     fn predicted_power(&self, change: &Change, state: &State, before: Watts) -> Option<Watts>;
 
-    /// How soon to look at the engine again, while the change is at work there.
+    /// How often to poll the engine while the change is in flight.
     fn look_again_in(&self, change: &Change, state: &State) -> Option<Seconds>;
 
-    /// Whether it still needs what it has claimed.
+    /// Whether it still needs its reservation.
     fn keeps_claim(&self, _change: &Change, _state: &State) -> bool {
         false
     }
@@ -110,7 +110,7 @@ pub enum Preparation {
 }
 
 pub enum Step<W> {
-    /// The engine is at work.
+    /// Wait for the engine to finish.
     Wait,
     Blocked(Blocked),
     /// They are sent in order, until one fails.
@@ -206,7 +206,7 @@ pub trait World: Send {
         async { Ok(None) }
     }
 
-    /// Gives back what the target has claimed, if anything.
+    /// Releases the target's reservation, if it has one.
     fn release(&mut self) -> impl Future<Output = Result<()>> + Send {
         async { Ok(()) }
     }

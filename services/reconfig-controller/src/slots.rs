@@ -18,7 +18,7 @@ fn others<'a>(
     all.held.iter().filter(move |(holder, reservation)| *holder != job && now < reservation.until)
 }
 
-/// Savings leave the last place to a job that is behind.
+/// A scale-down may not be the last change allowed in flight, which is kept for a job that is behind.
 pub fn check_room(
     all: &Reservations,
     job: &str,
@@ -53,7 +53,7 @@ pub fn reserve(
     Ok(Reservations { held })
 }
 
-/// A place in flight among all clusters, which share no slots.
+/// A reservation against the limit on changes in flight over all clusters. It holds no slots.
 pub fn reserve_place(
     all: &Reservations,
     job: &str,

@@ -78,7 +78,7 @@ pub fn start_applying(state: &mut State) {
 pub fn close(state: &mut State, reason: Reason) {
     let stage = match (state.stage(), &reason) {
         (Some(stage), _) if stage.is_pending() => Stage::Rejected,
-        // The load has moved on, which is no failure of the change that served it until now.
+        // A change does not fail because the load has changed since it was applied.
         (Some(Stage::Verifying), Reason::Superseded { .. }) => Stage::Done,
         _ => Stage::Failed,
     };

@@ -14,12 +14,12 @@ const LONGEST_RETRY: Seconds = Seconds(60.0);
 /// How long an outcome waits for a reading from the energy-accountant.
 const POWER_COMES_WITHIN: Seconds = Seconds(45.0);
 
-/// Only `record` is stored. The rest comes again with the next news.
+/// Only `record` is stored. The rest is rebuilt from the next messages.
 pub struct State {
     pub record: Record,
     pub now: Time,
     pub policy: Policy,
-    /// The `traceparent` of the work in hand, which a change that it opens will carry.
+    /// The `traceparent` of the message being handled. A change that it opens carries this.
     pub trace: Option<String>,
     /// This replica's id.
     pub(crate) writer: String,
@@ -44,7 +44,7 @@ pub(crate) struct LastPlan {
     pub at: Time,
     /// It proposed the open change.
     pub still_wanted: bool,
-    /// The latest case for the open change, which is journalled when the change is applied.
+    /// The latest rationale of the open change, which is journalled when the change is applied.
     pub rationale: Option<Rationale>,
 }
 

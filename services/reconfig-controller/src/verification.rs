@@ -4,16 +4,16 @@ use proto_schemas::{Change, Diagnosis, Effect, Load, Reason, Seconds, Stage, Tim
 
 use crate::State;
 
-/// One failure may be chance.
+/// How many failures of the job show that a change did harm. One may be chance.
 const HARMFUL_FAILURES: usize = 2;
 const FEWEST_WINDOWS: u32 = 3;
 
-/// Whether a diagnosis is of a window that has not been counted yet.
+/// Whether the diagnosis covers a window that verification has not counted yet.
 pub fn is_news(state: &State, change: &Change, diagnosis: &Diagnosis) -> bool {
     diagnosis.at > state.record.verification.map_or(change.since, |it| it.counted_to)
 }
 
-/// A window that disagrees with those before it begins the count anew.
+/// Counts good or bad windows in a row. One of the other sort starts the count again.
 pub fn count(earlier: Option<Verification>, at: Time, bad: bool, load: &Load) -> Verification {
     let alike = earlier.filter(|it| it.bad == bad).unwrap_or_default();
     Verification {

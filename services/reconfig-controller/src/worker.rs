@@ -91,7 +91,7 @@ impl Loaded {
         let (config, key) = (replica.config(), key_or_all(target.as_ref()));
         let policy = policy_of(&config, target.as_ref());
         let (world, record) = Live::load(replica, clusters, target).await?;
-        // This only saves waiting for the next one.
+        // Reading the latest diagnosis only saves waiting for the next one.
         let diagnosis = replica.bus.latest::<Diagnosis>(&key).await.unwrap_or_default();
         let mut reconciler = Reconciler::new(record, policy, replica.membership.id(), Time::now());
         diagnosis.into_iter().for_each(|diagnosis| reconciler.receive(diagnosis));

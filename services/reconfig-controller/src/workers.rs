@@ -56,7 +56,7 @@ impl Workers {
         }
     }
 
-    /// An input that finds the inbox full is dropped. News is repeated, and an order times out.
+    /// An input that finds the inbox full is dropped. Services repeat their messages, and an order times out.
     fn send(&mut self, target: Option<Target>, input: Input, trace: Option<String>) {
         let key = key_or_all(target.as_ref());
         if self.inboxes.get(&key).is_none_or(mpsc::Sender::is_closed) {
@@ -67,7 +67,7 @@ impl Workers {
         let _ = self.inboxes[&key].try_send(Box::new((input, trace)));
     }
 
-    /// Picks up unfinished business, even for a job that no longer sends news.
+    /// Resumes open changes, even of a job that no longer has diagnoses.
     pub async fn sweep(&mut self) {
         self.inboxes.retain(|_, inbox| !inbox.is_closed());
         while self.tasks.try_join_next().is_some() {}

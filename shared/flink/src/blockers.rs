@@ -9,7 +9,7 @@ const SOCKET: &str = "Source: Socket Stream";
 pub fn pin(job: &Job, operator: usize, chain: &str, job_parallelism: i32) -> Option<Pin> {
     let own = &job.operators[operator];
     let mut inputs = job.edges.iter().filter(|edge| edge.to == operator);
-    // `reinterpretAsKeyedStream` leaves no trace but a keyed operator where no key is dealt.
+    // `reinterpretAsKeyedStream` shows only as a keyed operator that has no hash edge into it.
     let is_keyed_by_name = |name: &str| {
         ["Keyed", "Co-Keyed", "Interval Join", "Window("].iter().any(|it| name.starts_with(it))
             || name.ends_with("Windows")

@@ -53,7 +53,7 @@ impl Submission {
         })
     }
 
-    /// Adds the obstacles and pins to a job whose graph and checkpoints have been read.
+    /// Adds the blockers and pins to a job whose graph and checkpoints have been read.
     pub fn describe(&self, job: &mut Job, details: &JobDetails, settings: &Settings) {
         let faulty = settings.release.has_unaligned_restore_fault();
         let unaligned = self.checkpoints.as_ref().is_some_and(|it| it.unaligned_checkpoints);

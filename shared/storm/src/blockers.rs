@@ -30,7 +30,7 @@ impl Topology<'_> {
         blockers
     }
 
-    /// Each task's component, as an obstacle names it.
+    /// Each task's component, as a blocker names it.
     pub fn component_of_tasks(&self) -> BTreeMap<u32, String> {
         let tasks = |it: &ExecutorReport| {
             let name = shown(&it.component);

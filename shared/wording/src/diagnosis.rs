@@ -248,7 +248,7 @@ pub fn label(cause: &Cause) -> &'static str {
     }
 }
 
-/// The line of Flink configuration that removes the obstacle.
+/// The line of Flink configuration that removes the blocker.
 pub fn setting_against(blocker: &JobBlocker) -> Option<&'static str> {
     match blocker {
         JobBlocker::DefaultScheduler => Some("jobmanager.scheduler: adaptive"),

@@ -43,7 +43,7 @@ async fn main() -> ExitCode {
 }
 
 async fn run(args: Args) -> Result<()> {
-    // These need no settings, so a mistake in them is no obstacle.
+    // These commands need no settings, so they work even if the settings are wrong.
     match args.command {
         Command::Simulate(simulation) => return simulate::run(simulation),
         Command::Completions { shell } => return output::line(args::completions(shell)?),

@@ -36,7 +36,7 @@ pub struct Summary {
     /// For a job, its share of the power above idle.
     power: Option<Power>,
     pause: Option<Pause>,
-    /// It is paused, or holds back after a rejection, a setback or someone else's change.
+    /// It is paused, or waits after a rejection, a failed change or someone else's change.
     resumable: bool,
     change: Option<Brief>,
 }

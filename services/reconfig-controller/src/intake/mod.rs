@@ -31,7 +31,7 @@ pub enum News {
 }
 
 impl News {
-    /// The news in a message, and its `traceparent`.
+    /// The input that a message holds, and its `traceparent`.
     pub fn of(message: &impl Incoming) -> Option<(Self, Option<String>)> {
         fn open<M: Message + Into<News>>(
             message: &impl Incoming,

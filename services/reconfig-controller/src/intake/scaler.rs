@@ -48,7 +48,7 @@ fn gives_way(open: &Change, rescale: &Rescale, period: Seconds, state: &State) -
     match &open.origin {
         _ if !open.stage.is_pending() => false,
         Origin::Scaler(_) => open.action.rescale() != Some(rescale),
-        // A size comes first, since the places depend on it.
+        // A rescale goes before a placement, which depends on the parallelism.
         Origin::Placer => is_only_proposed,
         Origin::Partitioner { purpose, .. } => {
             is_stale(state.skew_planned, period, state.now)

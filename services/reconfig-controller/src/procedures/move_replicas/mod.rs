@@ -113,7 +113,7 @@ impl Procedure for MoveReplicas {
     }
 }
 
-/// The moves begin with the tier-manager's latest figures for them.
+/// Updates the moves with the tier-manager's latest figures before they begin.
 fn begin(moves: &mut MoveReplicas, observed: &ObservedBroker, state: &State) -> Step<Write> {
     let proposed = state.tiers.as_ref().and_then(|it| it.proposal.as_ref());
     let latest = proposed.filter(|it| moves.has_the_moves_of(it)).unwrap_or(moves).clone();

@@ -3,7 +3,7 @@
 use config::Kafka;
 use proto_schemas::{Broker, Bytes, BytesPerSec, Move, MoveBlocker, growth_during_copy};
 
-/// What rules out beginning this move.
+/// Why this move must not begin, if there is a reason.
 pub fn before_copying(
     settings: &Kafka,
     broker: &Broker,
@@ -15,7 +15,7 @@ pub fn before_copying(
     check(broker, planned, settings.copy_speed(broker), settings.headroom)
 }
 
-/// What rules out going on with it. The headroom is there to be used by now.
+/// Why this move must be cancelled, if there is a reason. A copy in flight may use the headroom.
 pub fn while_copying(settings: &Kafka, broker: &Broker, planned: &Move) -> Result<(), MoveBlocker> {
     check(broker, planned, settings.copy_speed(broker), 0.0)
 }

@@ -163,7 +163,7 @@ fn give_up(
         state.record.attempt = Some(new_attempt(goal, state));
         return Step::EnterAndContinue(Stage::RollingBack, Some(reason));
     }
-    // If nothing was sent, the size is as much someone else's as it was before.
+    // If nothing was sent, Tidegate has not chosen this size, and does not record that it did.
     let ours = attempt.resizes > 0 || state.record.last_seen.as_ref().is_some_and(|it| it.ours);
     state.note_seen(job, ours);
     Step::Close(reason)
@@ -174,7 +174,7 @@ pub fn write_failed(write: RescaleWrite, error: WriteError, state: &mut State) -
         (RescaleWrite::Resize(_), WriteError::Refused(error)) => {
             Step::Close(Reason::EngineRefused { error })
         }
-        // The job's own next checkpoint does the same, later.
+        // A failed trigger only delays the rescale until the job's next periodic checkpoint.
         (RescaleWrite::Checkpoint, WriteError::Refused(_)) => Step::Wait,
         (write, WriteError::Failed { error, retry_after }) => {
             if let RescaleWrite::Resize(sizes) = write {

@@ -123,7 +123,7 @@ fn begin(scale: &ScaleNodes, change: &Change, pool: &ObservedPool, state: &State
     {
         return Step::Close(Reason::ConfigurationChanged);
     }
-    // A start needs no place in flight: those who hold one may be waiting for it.
+    // Starting nodes does not count as a change in flight, since those changes may be waiting for its slots.
     if !scale.release {
         return Step::Begin(None);
     }
