@@ -6,6 +6,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use async_nats::jetstream::stream::{Compression, Config};
 use proto_schemas::{Event, Reservations, Stage, Target, cluster_key, wire};
 use serde::Deserialize;
 use service_kit::Store;
@@ -82,5 +83,27 @@ fn format_1_of_a_brokers_heat_opens_whole() -> Result<()> {
         rmp_serde::to_vec_named(&wire::Envelope { format: 1, trace: None, body: learned })?
             == stored
     );
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_compressed_journal_is_no_longer_compressed() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let _nats = LocalNats::start(folder.path()).await?;
+    let address = LocalNats::address(folder.path())?;
+    let bus = Bus::connect(&address, Duration::from_secs(30)).await?;
+    bus.provision().await?;
+
+    let [url, token] = [address.url, address.token].map(|it| it.unwrap().expose().to_owned());
+    let client = async_nats::ConnectOptions::with_token(token).connect(url).await?;
+    let jetstream = async_nats::jetstream::new(client);
+    let mut journal = jetstream.get_stream("TIDEGATE_JOURNAL").await?;
+    let config = journal.cached_info().config.clone();
+    assert_ne!(config.compression, Some(Compression::S2));
+
+    let compressed = Config { compression: Some(Compression::S2), ..config.clone() };
+    jetstream.update_stream(compressed).await?;
+    bus.provision().await?;
+    assert_eq!(journal.info().await?.config, config);
     Ok(())
 }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
+use async_nats::jetstream::stream::Compression;
 use async_nats::{ConnectError, ConnectErrorKind, ConnectOptions, Event, ServerAddr, jetstream};
 use futures::StreamExt;
 
@@ -51,9 +52,25 @@ impl Bus {
         for config in layout::streams() {
             let name = config.name.clone();
             let config = jetstream::stream::Config { num_replicas: self.replicas, ..config };
-            self.jetstream.get_or_create_stream(config).await.with_context(|| {
+            let stream = self.jetstream.get_or_create_stream(config).await.with_context(|| {
                 format!("cannot create the stream {name}; NATS must run with JetStream (`-js`)")
             })?;
+            self.stop_compressing(&stream.cached_info().config).await?;
+        }
+        Ok(())
+    }
+
+    /// A bus from format 1 compresses its journal. In a NATS cluster, a node that has crashed can
+    /// corrupt a compressed stream as it recovers (seen on 2.15.3).
+    async fn stop_compressing(&self, config: &jetstream::stream::Config) -> Result<()> {
+        if config.compression == Some(Compression::S2) {
+            let plain = jetstream::stream::Config {
+                compression: Some(Compression::None),
+                ..config.clone()
+            };
+            let updated = self.jetstream.update_stream(plain).await;
+            updated
+                .with_context(|| format!("cannot turn off the compression of {}", config.name))?;
         }
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use async_nats::jetstream::stream::{Compression, Config, DiscardPolicy, StorageType};
+use async_nats::jetstream::stream::{Config, DiscardPolicy, StorageType};
 use proto_schemas::wire::Lane;
 
 pub const MEMBER_TTL: Duration = Duration::from_secs(10);
@@ -113,8 +113,7 @@ pub(super) fn streams() -> Vec<Config> {
     vec![
         Config { max_bytes: 64 << 20, ..lane(Lane::Recent, Memory, Duration::from_secs(60), -1) },
         lane(Lane::Latest, Memory, Duration::from_secs(600), 1),
-        // The entries of a change repeat most of it. A server before 2.10 ignores this.
-        Config { compression: Some(Compression::S2), ..lane(Lane::Journal, File, FOREVER, 10_000) },
+        lane(Lane::Journal, File, FOREVER, 10_000),
         bucket(Bucket::Records, File),
         bucket(Bucket::Reservations, File),
         bucket(Bucket::Learned, File),
