@@ -29,7 +29,10 @@ fn items(list: &Value) -> impl Iterator<Item = &Value> {
 async fn two_replicas_of_every_service_rescale_a_job_and_jaeger_has_the_decision_as_one_trace()
 -> Result<()> {
     let Some(stack) = Stack::start_or_skip(A_STEP).await? else { return Ok(()) };
-    let change = nth_change(&stack.cli, JOB, Stage::Done, 0).await?;
+    let change = match nth_change(&stack.cli, JOB, Stage::Done, 0).await {
+        Ok(change) => change,
+        Err(error) => return Err(error.context(stack.logs(Time::default()).await?)),
+    };
     let grown = async || {
         ensure!(stack.sizes().await?[1][1] >= 4, "the job has not grown to its load");
         Ok(())

@@ -61,7 +61,8 @@ async fn a_hot_key_is_named_and_the_job_does_not_grow() -> Result<()> {
 #[tokio::test]
 async fn of_two_jobs_that_need_the_last_slots_one_gets_them() -> Result<()> {
     let flink = Flink::start(Setup { slots: 8, ..Setup::tuned() }).await?;
-    let workload = Workload::new("280:3600").with("enrich-ms", 20).with("checkpoint-seconds", 3);
+    // Even a first estimate that is a third too hopeful asks for all the slots that are left.
+    let workload = Workload::new("380:3600").with("enrich-ms", 20).with("checkpoint-seconds", 3);
     let jobs = [
         workload.clone().with("name", "a").submit(&flink).await?,
         workload.with("name", "b").submit(&flink).await?,

@@ -128,3 +128,143 @@ pub fn deadline(state: &State, began: Time) -> Time {
     let cooldown = state.diagnosis.as_ref().map(|diagnosis| diagnosis.job.cooldown);
     began + state.policy.apply_timeout + cooldown.unwrap_or_default()
 }
+
+#[cfg(test)]
+mod tests {
+    use proto_schemas::{Purpose, Ratio, Skew, StateKept, WriteFailures};
+
+    use super::*;
+    use crate::examples::{at, by_scaler, change, diagnosis, rescale, state};
+
+    #[test]
+    fn a_failed_write_blocks_until_its_retry() {
+        let blocks = |retry_in| {
+            let (mut state, retry_at) = (state(2), at(retry_in));
+            state.record.write_failures =
+                Some(WriteFailures { error: "503".into(), failures: 1, retry_at });
+            failed_write(&state).is_some()
+        };
+        assert_eq!([1.0, 0.0, -1.0].map(blocks), [true, false, false]);
+    }
+
+    #[test]
+    fn advise_mode_and_a_freeze_window_block_a_restart() {
+        let mut state = state(2);
+        state.policy.mode = Mode::Advise;
+        assert_eq!(restart(&state, None, false), Some(Blocked::AdviseMode));
+        state.policy = serde_json::from_str(
+            r#"{"mode": "auto", "freeze": [{"from": "00:00", "to": "00:00"}]}"#,
+        )
+        .unwrap();
+        assert_eq!(restart(&state, None, false), Some(Blocked::Frozen));
+    }
+
+    #[test]
+    fn a_pause_blocks_all_but_a_change_that_undoes_another() {
+        let blocks = |origin| pause(Some(Pause { until: None }), &change(origin)).is_some();
+        assert_eq!([by_scaler(), Origin::Repair].map(blocks), [true, false]);
+    }
+
+    #[test]
+    fn only_a_bolts_state_is_left_to_a_restart_at_the_same_size() {
+        let blocks = |blocker| {
+            let mut state = state(2);
+            diagnosis(&mut state).job.blockers = vec![blocker];
+            [Some(&rescale(2, 4)), None].map(|it| restart(&state, it, false).is_some())
+        };
+        assert_eq!(blocks(JobBlocker::Unacked), [true, true]);
+        let bolt = JobBlocker::BoltState { bolt: "work".into(), kept: StateKept::InMemory };
+        assert_eq!(blocks(bolt), [true, false]);
+    }
+
+    #[test]
+    fn a_rescale_must_keep_to_the_bounds_of_the_vertex_that_it_changes() {
+        let mut state = state(2);
+        diagnosis(&mut state).job.operators[0].max_parallelism = 1;
+        state.policy.max_parallelism = Some(4);
+        let outside = Some(Blocked::OutOfBounds { operator: "work".into() });
+        let blocked = |to| restart(&state, Some(&rescale(2, to)), false);
+        assert_eq!([4, 5].map(blocked), [None, outside]);
+    }
+
+    #[test]
+    fn a_saving_has_half_of_the_restart_budget() {
+        let mut state = state(2);
+        state.policy.restarts_per_hour = 4;
+        state.record.restarts = vec![at(-600.0), at(-300.0)];
+        let used_up = Some(Blocked::RestartBudget { until: at(3000.0) });
+        assert_eq!([false, true].map(|saving| restart(&state, None, saving)), [None, used_up]);
+    }
+
+    #[test]
+    fn a_backoff_blocks_until_it_ends_or_the_change_is_approved() {
+        let blocks = |(stage, left)| {
+            let change = Change { stage, ..change(by_scaler()) };
+            approval(&state(2), &change, Some(at(left))).is_some()
+        };
+        let cases = [(Stage::Proposed, 1.0), (Stage::Proposed, 0.0), (Stage::Approved, 1.0)];
+        assert_eq!(cases.map(blocks), [true, false, false]);
+    }
+
+    #[test]
+    fn without_rates_only_a_size_that_is_already_decided_goes_ahead() {
+        let blocks = |gap: &Gap| {
+            let mut state = state(2);
+            (state.last_plan.at, state.last_plan.still_wanted) = (at(0.0), true);
+            diagnosis(&mut state).cause = Cause::NotEnoughData { gap: gap.clone() };
+            let origins = [by_scaler(), Origin::Redeploy, Origin::Revert("id".into())];
+            origins.map(|origin| unsettled(&state, &change(origin)).is_some())
+        };
+        assert_eq!(blocks(&Gap::FirstReading), [true, false, false]);
+        assert_eq!(blocks(&Gap::Savepoint), [true, true, true]);
+        assert_eq!(blocks(&Gap::CrashLoop { failures: 3, exception: None }), [true, true, false]);
+    }
+
+    #[test]
+    fn a_proposal_waits_unless_its_planner_has_lately_repeated_it() {
+        let blocks = |(planned, still_wanted)| {
+            let mut state = state(2);
+            (state.last_plan.at, state.last_plan.still_wanted) = (at(planned), still_wanted);
+            unsettled(&state, &change(by_scaler())).is_some()
+        };
+        assert_eq!([(0.0, true), (0.0, false), (-600.0, true)].map(blocks), [false, true, true]);
+
+        let blocks = |planned| {
+            let mut state = state(2);
+            state.skew_planned = at(planned);
+            let skew = Box::new(Skew {
+                operator: "work".into(),
+                parallelism: 2,
+                instance: 0,
+                imbalance: Ratio(2.0),
+                even_capacity: None,
+                keys: Vec::new(),
+            });
+            unsettled(&state, &change(Origin::Partitioner { purpose: Purpose::Spread, skew }))
+                .is_some()
+        };
+        assert_eq!([0.0, -600.0].map(blocks), [false, true]);
+
+        let blocks = |(planned, origin)| {
+            let mut state = state(2);
+            (state.last_placement.at, state.last_placement.period) = (at(planned), Seconds(10.0));
+            silent_placer(&state, &change(origin)).is_some()
+        };
+        let cases = [(0.0, Origin::Placer), (-600.0, Origin::Placer), (-600.0, Origin::Repair)];
+        assert_eq!(cases.map(blocks), [false, true, false]);
+    }
+
+    #[test]
+    fn the_engines_cooldown_counts_from_the_restart_and_lengthens_the_deadline() {
+        let mut state = state(2);
+        let job = &mut diagnosis(&mut state).job;
+        (job.run.up_for, job.cooldown) = (Seconds(25.0), Seconds(30.0));
+        let blocks = |later| {
+            state.now = at(later);
+            cooldown(&state, &change(by_scaler())).is_some()
+        };
+        assert_eq!([0.0, 4.0, 5.0, 6.0].map(blocks), [true, true, false, false]);
+        state.policy.apply_timeout = Seconds(100.0);
+        assert_eq!(deadline(&state, at(0.0)), at(130.0));
+    }
+}

@@ -55,3 +55,56 @@ pub fn crashing(state: &State, change: &Change, since: Time) -> Option<(Stage, O
     (failures >= HARMFUL_FAILURES)
         .then_some((stage, Some(Reason::Crashing { failures: failures as u32 })))
 }
+
+#[cfg(test)]
+mod tests {
+    use proto_schemas::Origin;
+
+    use super::*;
+    use crate::examples::{at, by_scaler, change, diagnosis, load, state};
+
+    #[test]
+    fn only_a_window_that_ends_after_the_change_began_is_counted() {
+        let counts = |ended| {
+            let mut state = state(4);
+            diagnosis(&mut state).at = at(ended);
+            is_news(&state, &change(by_scaler()), state.diagnosis.as_ref().unwrap())
+        };
+        assert_eq!([-61.0, -60.0, -59.0].map(counts), [false, false, true]);
+    }
+
+    #[test]
+    fn a_verdict_needs_three_like_windows_in_a_row_that_last_for_verify_for() {
+        let is_done = |(verify_for, bad): (f64, &[bool])| {
+            let mut state = state(4);
+            state.policy.verify_for = Seconds(verify_for);
+            let add = |earlier, bad: &bool| Some(count(earlier, at(0.0), *bad, load(&mut state)));
+            let counted = bad.iter().fold(None, add).unwrap();
+            verdict(counted, &state, None) == Some((Stage::Done, None))
+        };
+        assert!(is_done((30.0, &[true, false, false, false])));
+        assert!(!is_done((31.0, &[false; 3])));
+        assert!(!is_done((1.0, &[false, false, true, false, false])));
+    }
+
+    #[test]
+    fn two_failures_since_the_change_roll_it_back_unless_it_undoes_another() {
+        let stage = |(origin, failures_ago): (Origin, [f64; 2])| {
+            let mut state = state(4);
+            diagnosis(&mut state).job.run.failures_ago = failures_ago.map(Seconds).into();
+            crashing(&state, &change(origin), at(-60.0)).map(|it| it.0)
+        };
+        assert_eq!(stage((by_scaler(), [5.0, 59.0])), Some(Stage::RollingBack));
+        assert_eq!(stage((Origin::Repair, [5.0, 59.0])), Some(Stage::Failed));
+        assert_eq!(stage((by_scaler(), [5.0, 60.0])), None);
+    }
+
+    #[test]
+    fn the_effect_is_noted_on_the_open_change() {
+        let mut state = state(4);
+        state.record.open = Some(change(by_scaler()));
+        let measured = Some(effect(load(&mut state), Some(Seconds(3.0))));
+        note_effect(&mut state, measured);
+        assert_eq!(state.record.open.unwrap().effect, measured);
+    }
+}

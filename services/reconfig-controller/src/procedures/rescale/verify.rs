@@ -92,3 +92,136 @@ fn capacity_before(cause: &Cause, diagnosis: &Diagnosis, load: &Load) -> Option<
     let (_, own) = named.next().filter(|_| named.next().is_none())?;
     Some(*capacity * load.arrival.over(own.demand)?)
 }
+
+#[cfg(test)]
+mod tests {
+    use proto_schemas::{KeyMethod, Origin, Ratio, Rationale, Routed, Seconds, Split};
+
+    use super::*;
+    use crate::examples::{at, change, diagnosis, load, rationale, rescale, state};
+
+    /// A rescale from 4 subtasks, after which the vertex is saturated.
+    struct Case {
+        to: u32,
+        rationale: Rationale,
+        state: State,
+    }
+
+    impl Case {
+        fn new(to: u32, planned: [f64; 3], [arrival, throughput]: [f64; 2]) -> Self {
+            let motive = if to > 4 { Motive::Objective } else { Motive::Saving };
+            let mut state = state(to);
+            state.policy.verify_for = Seconds(50.0);
+            let load = load(&mut state);
+            (load.arrival, load.throughput) = (RecordsPerSec(arrival), RecordsPerSec(throughput));
+            (load.backlog, load.operators[1].saturated) = (Some(1000), true);
+            Self { to, rationale: rationale(motive, planned), state }
+        }
+
+        /// The number of the window that brings a verdict, and whether that is to roll back.
+        fn outcome(&mut self) -> (u32, bool) {
+            let change = change(Origin::Scaler(Box::new(self.rationale.clone())));
+            let verdict = (1..10).find_map(|window| {
+                diagnosis(&mut self.state).at = at(10.0 * f64::from(window));
+                let (stage, _) = by_load(&rescale(4, self.to), &change, &mut self.state)?;
+                Some((window, stage == Stage::RollingBack))
+            });
+            verdict.unwrap()
+        }
+
+        fn rolls_back(mut self) -> bool {
+            self.outcome().1
+        }
+    }
+
+    #[test]
+    fn a_scale_up_must_gain_a_tenth_or_a_quarter_of_its_prediction_or_end_the_overload() {
+        let rolls_back = |(arrival, predicted, throughput)| {
+            Case::new(8, [arrival, 1000.0, predicted], [arrival, throughput]).rolls_back()
+        };
+        let useless = [(3e3, 2e3, 1099.0), (3e3, 1200.0, 1049.0), (1e3, 2e3, 1050.0)];
+        let useful = [(3e3, 2e3, 1100.0), (3e3, 1200.0, 1050.0), (1020.0, 2e3, 1020.0)];
+        assert_eq!((useless.map(rolls_back), useful.map(rolls_back)), ([true; 3], [false; 3]));
+    }
+
+    #[test]
+    fn a_scale_up_is_judged_only_by_a_saturated_vertex_that_routers_could_not_relieve() {
+        let rolls_back = |(saturated, routed, hot): (bool, bool, bool)| {
+            let mut case = Case::new(8, [3e3, 1e3, 2e3], [3e3, 1e3]);
+            let routed = routed.then_some(Routed { version: 1, method: KeyMethod::Hash });
+            diagnosis(&mut case.state).job.operators[1].split =
+                Some(Split { edge: "edge".into(), routed });
+            let work = &mut load(&mut case.state).operators[1];
+            (work.saturated, work.spread.hot_share) = (saturated, hot.then_some(Ratio(0.5)));
+            case.rolls_back()
+        };
+        assert_eq!([(true, true, false), (true, false, true)].map(rolls_back), [true; 2]);
+        assert_eq!([(false, false, false), (true, true, true)].map(rolls_back), [false; 2]);
+    }
+
+    #[test]
+    fn a_selectivity_that_has_fallen_does_not_pass_for_a_gain() {
+        let rolls_back = |throughput| {
+            let mut case = Case::new(8, [6e3, 1e3, 1200.0], [6e3, throughput]);
+            let (demand, capacity) = (RecordsPerSec(6e3), RecordsPerSec(1e3));
+            case.rationale.evidence.cause =
+                Cause::ShortOfCapacity { operator: "work".into(), demand, capacity };
+            load(&mut case.state).operators[1].demand = RecordsPerSec(3e3);
+            case.rolls_back()
+        };
+        assert_eq!([2099.0, 2100.0].map(rolls_back), [true, false]);
+    }
+
+    #[test]
+    fn a_scale_down_is_undone_if_it_falls_behind_a_load_that_it_was_predicted_to_carry() {
+        let rolls_back = |(planned_for, arrival, throughput)| {
+            Case::new(2, [planned_for, 2e3, 1e3], [arrival, throughput]).rolls_back()
+        };
+        let harmful = [(800.0, 800.0, 780.0), (800.0, 1e3, 899.0), (1100.0, 1100.0, 800.0)];
+        let harmless = [(800.0, 800.0, 785.0), (800.0, 1e3, 900.0), (800.0, 1001.0, 800.0)];
+        assert_eq!((harmful.map(rolls_back), harmless.map(rolls_back)), ([true; 3], [false; 3]));
+
+        let mut without_backlog = Case::new(2, [800.0, 2e3, 1e3], [500.0, 500.0]);
+        load(&mut without_backlog.state).backlog = None;
+        assert!(without_backlog.rolls_back(), "its arrivals are only what it reads");
+    }
+
+    #[test]
+    fn a_harmful_scale_down_is_undone_sooner_once_lag_passes_half_the_objective() {
+        let outcome = |lag| {
+            let mut case = Case::new(2, [800.0, 2e3, 1e3], [800.0, 500.0]);
+            load(&mut case.state).lag = Some(Seconds(lag));
+            case.outcome()
+        };
+        assert_eq!([30.0, 31.0].map(outcome), [(5, true), (2, true)]);
+    }
+
+    #[test]
+    fn a_cloned_source_is_undone_after_three_windows_and_left_alone() {
+        let mut case = Case::new(8, [1e3, 1e3, 2e3], [2e3, 2e3]);
+        case.rationale.evidence.undivided_arrivals.insert("work".into(), RecordsPerSec(1e3));
+        load(&mut case.state).operators[1].demand = RecordsPerSec(2e3);
+        assert_eq!(case.outcome(), (3, true));
+        assert_eq!(case.state.record.harmed_by_rescale, ["work"]);
+    }
+
+    #[test]
+    fn a_change_of_output_is_undone_at_once_and_the_vertex_left_alone() {
+        let mut case = Case::new(8, [1e3, 1e3, 2e3], [2e3, 2e3]);
+        case.rationale.evidence.yields.insert("work".into(), Ratio(0.5));
+        load(&mut case.state).operators[1].steady_yield = Some(Ratio(0.9));
+        assert_eq!(case.outcome(), (1, true));
+        assert_eq!(case.state.record.harmed_by_rescale, ["work"]);
+    }
+
+    #[test]
+    fn failures_from_misplaced_keys_leave_the_rescaled_vertices_alone() {
+        let mut state = state(8);
+        let run = &mut diagnosis(&mut state).job.run;
+        (run.failures_ago, run.misplaced_keys) = (vec![Seconds(1.0); 2], true);
+        assert!(
+            crashing(&rescale(4, 8), &change(Origin::Redeploy), &mut state, at(-60.0)).is_some()
+        );
+        assert_eq!(state.record.harmed_by_rescale, ["work"]);
+    }
+}
