@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use proto_schemas::wire::Message;
-use proto_schemas::{Advice, Event, JournalEntry, Stage, Time, Verdict};
+use proto_schemas::{Advice, Event, JournalEntry, Snapshot, Stage, Time, Verdict};
 use service_kit::bus::Bus;
 use service_kit::local_nats::LocalNats;
 use testbed::chart::{Chart, Panel};
@@ -121,15 +121,22 @@ pub async fn run(fleets: &[usize], minutes: u32) -> Result<Chart> {
 async fn listen(bus: &Bus, delays: &mut Delays) -> Result<()> {
     let (mut verdicts, mut journal) =
         (bus.subscribe::<Verdict>().await?, bus.subscribe::<JournalEntry>().await?);
+    // A snapshot is dated by Flink's counters, which may be seconds old, so delays run from its arrival.
+    let (mut snapshots, mut arrived) = (bus.subscribe::<Snapshot>().await?, HashMap::new());
     let (mut proposed, since) = (HashMap::new(), |at: Time| (Time::now() - at).0 * 1000.0);
     loop {
         tokio::select! {
             biased;
+            delivery = snapshots.next() => {
+                let Some(snapshot) = delivery?.decode::<Snapshot>().map(|it| it.body) else { continue };
+                arrived.insert(snapshot.key(), Time::now());
+            }
             delivery = verdicts.next() => {
                 let Some(verdict) = delivery?.decode::<Verdict>().map(|it| it.body) else { continue };
-                delays.verdicts.push(since(verdict.at));
+                let Some(&began) = arrived.get(&verdict.key()) else { continue };
+                delays.verdicts.push(since(began));
                 if let Advice::Propose(_) = verdict.advice {
-                    proposed.insert(verdict.key(), verdict.at);
+                    proposed.insert(verdict.key(), began);
                 }
             }
             delivery = journal.next() => {
