@@ -16,6 +16,24 @@ pub struct Verdict {
     /// The time of the diagnosis that it answers.
     pub at: Time,
     pub advice: Advice,
+    /// Staying, and the best of the other plans that the scaler compared with it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub plans: Vec<ComparedPlan>,
+}
+
+/// A size, followed by the cheapest schedule from there. Figures are means over the sampled futures.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ComparedPlan {
+    pub slots: u32,
+    /// Absent for the plan that keeps the present size.
+    pub rescales_in: Option<Seconds>,
+    pub held_for: Seconds,
+    /// The chance that the load outgrows the size in that time.
+    pub outgrown: Ratio,
+    /// The time over the objective.
+    pub late: Seconds,
+    /// In slot-seconds, up to the horizon: slots, lateness and restarts together.
+    pub cost: Seconds,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -113,6 +113,9 @@ pub struct Load {
     pub operators: Vec<OperatorLoad>,
     /// Records sent on each of the job's edges for one record into its upstream operator.
     pub selectivity: Vec<Option<Ratio>>,
+    /// The job has just started, and is slower than it was. Its service times are those from when it was warm.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub warming_up: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -46,6 +46,8 @@ pub enum Forecaster {
     Weekly,
     /// A rise that is under way, carried on by the scaler.
     Slope,
+    /// What followed the moments in the job's past that were most like the present.
+    History,
 }
 
 /// The part of a forecast that a decision rests on.

@@ -132,7 +132,7 @@ fn a_vertex_whose_output_changes_with_its_size_is_put_back_until_the_user_says_o
     assert_eq!(rig.model().rescales.len(), 2);
     assert_eq!(rig.job().waiting(), &Blocked::HarmedByRescale { operator: "dedup".into() });
     rig.order(Order::Resume);
-    rig.run(60);
+    rig.run(20);
     assert_eq!(rig.model().rescales.len(), 3);
 }
 

@@ -1,3 +1,4 @@
+mod awkward;
 mod backtest;
 mod cases;
 mod causes;

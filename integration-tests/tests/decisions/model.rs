@@ -30,6 +30,8 @@ pub struct Step {
     pub partitions: Option<u32>,
     pub looks_busy: f64,
     pub pin: Option<Pin>,
+    /// The share of its speed that its JVM has reached.
+    pub warmth: f64,
 }
 
 pub fn step(name: &'static str, parallelism: u32, rate: f64) -> Step {
@@ -48,6 +50,7 @@ pub fn step(name: &'static str, parallelism: u32, rate: f64) -> Step {
         partitions: None,
         looks_busy: 1.0,
         pin: None,
+        warmth: 1.0,
     }
 }
 
@@ -70,7 +73,10 @@ impl Step {
 
     fn speed(&self, instance: u32) -> f64 {
         let own = if instance == 0 { self.first_speed } else { 1.0 };
-        self.rate * own * if self.parallelism < self.cramped_below { 0.5 } else { 1.0 }
+        self.rate
+            * self.warmth
+            * own
+            * if self.parallelism < self.cramped_below { 0.5 } else { 1.0 }
     }
 
     fn capacity(&self) -> f64 {
@@ -86,6 +92,8 @@ pub struct ModelJob {
     /// The rate of a partition that the last reader does not read.
     pub stuck_rate: f64,
     pub restart_seconds: u32,
+    /// For how many seconds after a restart it runs at a third of its speed.
+    pub cold_for: i64,
     /// The amplitude of the error in accumulated busy time, in seconds.
     pub jitter: f64,
     pub gap: Option<Gap>,
@@ -124,6 +132,7 @@ impl ModelJob {
             reports_backlog: true,
             stuck_rate: 0.0,
             restart_seconds: 5,
+            cold_for: 0,
             jitter: 0.05,
             gap: None,
             blockers: Vec::new(),
@@ -200,6 +209,8 @@ impl ModelJob {
             self.rescales.push(self.requested.clone());
             self.restart_at(&self.requested.clone());
         }
+        let warmth = if (0..self.cold_for).contains(&self.up_for) { 1.0 / 3.0 } else { 1.0 };
+        self.steps.iter_mut().for_each(|step| step.warmth = warmth);
         let waiting = self.backlog + self.arrival;
         let processed = if self.up_for < 0 { 0.0 } else { waiting.min(self.capacity()) };
         self.backlog = waiting - processed;

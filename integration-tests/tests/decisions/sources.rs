@@ -60,30 +60,28 @@ fn day(minute: u32) -> f64 {
 }
 
 #[test]
-fn with_a_season_that_it_has_stored_the_job_is_ready_for_a_rise_and_skips_a_short_dip() {
+fn with_days_that_it_has_stored_the_job_grows_for_the_whole_morning_and_skips_a_short_dip() {
     let mut rig = Rig::new(
         ModelJob::simple(step("work", 5, 1000.0), Spread, day(0)),
-        "lag_objective = '2min'",
+        "lag_objective = '2min'\nrestarts_per_day = 2",
     );
     rig.model().restart_seconds = 30;
     let mut holds = Vec::new();
-    for minute in 0..4 * 1440 {
-        if minute == 3 * 1440 {
+    for minute in 0..6 * 1440 {
+        if minute == 5 * 1440 {
             rig.restart_services("second");
             rig.job().journal.clear();
+            rig.model().rescales.clear();
         }
         rig.model().arrival = day(minute);
         rig.run(60);
-        holds.extend((minute == 3 * 1440 + 730).then(|| rig.job().hold().clone()));
+        holds.extend((minute == 5 * 1440 + 730).then(|| rig.job().hold().clone()));
     }
-    assert!(matches!(holds[..], [NoChange::LoadWillReturn { .. }]), "{holds:?}");
     let first = rig.job().first_in(Stage::Applying).clone();
     let evidence = &first.origin.rationale().unwrap().evidence;
-    assert_eq!(first.origin.rationale().unwrap().motive, Motive::Forecast);
-    assert_eq!(evidence.expected.map(|it| it.forecaster), Some(Forecaster::Daily));
-    assert!(
-        first.action.rescale().unwrap().slots_to >= 13 && evidence.lag < Some(Seconds(1.0)),
-        "{}",
-        first.text()
-    );
+    assert_eq!(evidence.expected.map(|it| it.forecaster), Some(Forecaster::History));
+    assert!(evidence.arrival.0 < 8000.0, "{}", first.text());
+    let sizes = Vec::from_iter(rig.model().rescales.iter().map(|sizes| sizes[1]));
+    assert!(matches!(sizes[..], [12..=15, 5]), "{sizes:?} {holds:?}");
+    assert!(!matches!(holds[..], [NoChange::RightSize]), "{holds:?}");
 }

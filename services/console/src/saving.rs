@@ -136,7 +136,12 @@ pub mod tests {
             let now = diagnosis(second, 10, lag);
             follower.follow(time(second - 10), &now);
             if let Some(advice) = advice(second, &now) {
-                follower.advised(&Verdict { target: now.target, at: now.at, advice });
+                follower.advised(&Verdict {
+                    target: now.target,
+                    at: now.at,
+                    advice,
+                    plans: Vec::new(),
+                });
             }
         }
         follower.saving.unwrap()

@@ -21,6 +21,7 @@ use crate::selectivity::{Selectivity, edge_rates};
 use crate::spread::{self, Units};
 use crate::tally::Tally;
 use crate::totals::totals;
+use crate::warm_up::WarmUp;
 use crate::yields::Yields;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -37,6 +38,8 @@ pub struct History {
     selectivity: Vec<Selectivity>,
     #[serde(default)]
     seen_wider: SeenWider,
+    #[serde(default)]
+    warm_up: WarmUp,
     /// Not stored: it is large, and a few windows rebuild it.
     #[serde(skip)]
     incarnation: Incarnation,
@@ -101,6 +104,7 @@ impl History {
         self.read_limits.resize_with(operators, ReadLimit::default);
         let identity = (job.run.id.clone(), job.run.incarnation, job.parallelism());
         if self.incarnation.identity != identity {
+            self.warm_up.restarted();
             self.incarnation = Incarnation { identity, ..Incarnation::default() };
             self.incarnation.tallies.resize_with(operators, Tally::default);
             self.incarnation.readers.resize_with(operators, Readers::default);
@@ -132,6 +136,7 @@ impl History {
             jammed[index] = jam_below || operators[index].saturated;
         }
 
+        let warming_up = self.warm_up.observe(policy, job, &mut operators);
         let input: Vec<_> = operators.iter().map(|operator| operator.input).collect();
         let output: Vec<_> =
             window.operators.iter().map(|it| it.output.iter().copied().sum()).collect();
@@ -167,11 +172,12 @@ impl History {
             .map(|index| window.operators[index].queued.filter(|_| can_queue(&index)))
             .collect();
         let lag = self.lag(graph, window, &operators, &queued, now);
+        self.warm_up.note_lag(lag);
         let load = totals(
             job,
             operators,
             &queued,
-            Load { window: window.length, lag, selectivity, ..Load::default() },
+            Load { window: window.length, lag, selectivity, warming_up, ..Load::default() },
         );
         Observed { load, stuck: self.stuck(job, window), slow_nodes: self.slow_nodes(job, window) }
     }

@@ -62,6 +62,7 @@ impl Sources {
             target: diagnosis.target.clone(),
             at: diagnosis.at,
             advice: self.receivers.advise(policy, diagnosis, forecast),
+            plans: Vec::new(),
         })
     }
 }

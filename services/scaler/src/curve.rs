@@ -8,6 +8,8 @@ const MOST_POINTS: usize = 16;
 const SETTLED: Seconds = Seconds(10.0);
 /// The error of a point. That of two must not add up to what is taken for a loss of efficiency.
 const PRECISE: f64 = 0.03;
+/// A figure with a larger error is less use than an older, precise one.
+const VAGUE: f64 = 0.1;
 /// After this long at one size, a change in cost is a change in the work, and holds at all sizes.
 const WARM: Seconds = Seconds(90.0);
 
@@ -62,8 +64,18 @@ impl Curve {
         }
     }
 
+    /// A light load gives only a vague figure. The last precise one stands in for it, unless they disagree.
+    fn sharpened(&self, measured: ServiceTime, parallelism: u32) -> ServiceTime {
+        let agrees =
+            |known: &Seconds| (known.0 - measured.likely.0).abs() <= 2.0 * measured.error.0;
+        let known =
+            (!measured.is_within(VAGUE)).then(|| self.at(parallelism)).flatten().filter(agrees);
+        known.map_or(measured, |likely| ServiceTime { likely, error: likely * PRECISE })
+    }
+
     /// The service time to expect at `to`, given what it is at `from`.
     pub fn predict(&self, measured: ServiceTime, from: u32, to: u32) -> ServiceTime {
+        let measured = self.sharpened(measured, from);
         let best = || self.points.iter().map(|point| point.1).reduce(Seconds::min);
         let there = if self.capped && from != to { best() } else { self.at(to) };
         let factor =

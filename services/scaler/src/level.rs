@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 const MOST_SAMPLES: usize = 40;
 /// In windows. Short ones find a steep rise, and long ones a noisy one.
-const STRETCHES: [usize; 3] = [3, 5, 10];
+const STRETCHES: [usize; 4] = [1, 3, 5, 10];
 /// A smaller move is not told from noise, however quiet the load.
 const LEAST_MOVE: f64 = 0.05;
 
@@ -55,27 +55,34 @@ impl Samples {
         let was_rising = matches!(totals[..], [_, previous, before, ..] if previous > before && differs(previous, before));
         let just_moved = count <= 1 && !was_rising;
         let earlier = run(totals.get(1..).unwrap_or_default()).0;
+        // If a window has lately been this high, this may be the next batch and no step.
+        let is_a_repeat = totals.iter().skip(1).any(|earlier| !differs(*earlier, totals[0]));
         Level {
             rates: self.mean_of(0, count),
             error: if sum > 0.0 { noise * (count as f64).sqrt() / sum } else { 0.0 },
             just_moved,
-            before: (just_moved && earlier >= 3).then(|| self.mean_of(1, earlier)),
+            before: (just_moved && earlier >= 3 && !is_a_repeat).then(|| self.mean_of(1, earlier)),
         }
     }
 
-    /// By how much the rate rises with each window, if it has risen through three stretches in a
-    /// row, and about evenly. A step rises in two at most.
-    pub fn steady_rise(&self) -> Option<RecordsPerSec> {
+    /// By how much the rate rises with each window, and for how many windows it has. It must have
+    /// risen through three stretches in a row, and about evenly. A step rises in two at most.
+    pub fn rise(&self) -> Option<(RecordsPerSec, u32)> {
         let totals = self.totals();
         let noise = noise(&totals);
         STRETCHES.into_iter().find_map(|length| {
             let windows = length as f64;
-            let mean = |stretch: &[f64]| stretch.iter().sum::<f64>() / windows;
-            let means = Vec::from_iter(totals.get(..4 * length)?.chunks(length).map(mean));
-            let rises = [0, 1, 2].map(|at| means[at] - means[at + 1]);
-            let (usual, chance) = ((means[0] - means[3]) / 3.0, noise * (2.0 / windows).sqrt());
-            let is_steady = rises.iter().all(|rise| *rise > (1.5 * chance).max(usual / 3.0));
-            is_steady.then(|| RecordsPerSec(rises[0].min(usual) / windows))
+            let means = Vec::from_iter(
+                totals.chunks_exact(length).map(|it| it.iter().sum::<f64>() / windows),
+            );
+            let usual = (means[..].first()? - means.get(3)?) / 3.0;
+            let least = (1.5 * noise * (2.0 / windows).sqrt())
+                .min(LEAST_MOVE * means[0])
+                .max(usual / 3.0)
+                .max(LEAST_MOVE / 2.0 * means[0]);
+            let rising = means.windows(2).take_while(|pair| pair[0] - pair[1] > least).count();
+            let each = RecordsPerSec((means[0] - means[1]).min(usual) / windows);
+            (rising >= 3).then_some((each, (rising * length) as u32))
         })
     }
 
@@ -131,7 +138,7 @@ mod tests {
         let rise = |rate: fn(f64) -> f64| {
             let mut samples = Samples::default();
             (0..40).for_each(|window| samples.add(vec![RecordsPerSec(rate(window.into()))]));
-            samples.steady_rise()
+            samples.rise().map(|it| it.0)
         };
         assert_eq!(rise(|window| 100.0 + 5.0 * window), Some(RecordsPerSec(5.0)));
         assert_eq!(rise(|window| if window < 35.0 { 100.0 } else { 300.0 }), None);

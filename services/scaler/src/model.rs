@@ -7,7 +7,7 @@ use dataflow::Graph;
 use dataflow::key_groups::largest_pointwise_share;
 use dataflow::pressure::{is_throttled, utilisation};
 use proto_schemas::{
-    Ceiling, Diagnosis, Forecast, Job, KeyMethod, Load, RecordsPerSec, Routing, Seconds,
+    Ceiling, Diagnosis, Forecast, Job, KeyMethod, Load, Ratio, RecordsPerSec, Routing, Seconds,
     ServiceTime, Spread, Time,
 };
 
@@ -44,7 +44,6 @@ pub struct Model<'a> {
     pub job: &'a Job,
     pub load: &'a Load,
     pub learned: &'a Learned,
-    pub forecast: Option<&'a Forecast>,
     /// Operators whose bounds contradict those of their forward group are in none, and stay put.
     pub groups: Vec<Group>,
     pub level: Level,
@@ -52,6 +51,8 @@ pub struct Model<'a> {
     pub sources: Vec<usize>,
     /// Each operator's demand at the level.
     pub demand: Vec<RecordsPerSec>,
+    /// By edge.
+    pub selectivity: Vec<Option<Ratio>>,
     pub graph: Graph<'a>,
     /// Hot keys that the partitioner can spread are taken as spread already.
     pub expects_spreading: bool,
@@ -64,6 +65,7 @@ impl<'a> Model<'a> {
         let job = graph.job;
         let sources: Vec<_> =
             (0..job.operators.len()).filter(|index| job.is_source(*index)).collect();
+        let is_draining = learned.is_draining(diagnosis.at);
         let mut level = learned.samples.level();
         for (rate, _) in level
             .rates
@@ -71,7 +73,7 @@ impl<'a> Model<'a> {
             .zip(&sources)
             .filter(|(_, source)| is_throttled(job, load, **source))
         {
-            *rate = *rate * THROTTLED_GUESS;
+            *rate = *rate * if is_draining { policy.target_utilisation } else { THROTTLED_GUESS };
         }
         let groups = graph
             .forward_groups()
@@ -84,10 +86,10 @@ impl<'a> Model<'a> {
             job,
             load,
             learned,
-            forecast: None,
             groups,
             level: Level::default(),
             sources,
+            selectivity: learned.selectivity_of(load),
             demand: Vec::new(),
             graph,
             expects_spreading: !matches!(policy.partitioner, KeyMethod::Hash | KeyMethod::Pkg),
@@ -97,7 +99,6 @@ impl<'a> Model<'a> {
 
     /// A source has at least the channels that the allocator wants, and under its baseline no more.
     pub fn foreseeing(mut self, forecast: Option<&'a Forecast>) -> Self {
-        self.forecast = forecast;
         for group in &mut self.groups {
             let sources =
                 group.members.iter().filter_map(|it| forecast?.of(&self.job.operators[*it].id));
@@ -139,6 +140,11 @@ impl<'a> Model<'a> {
         self.job.checkpoint.map_or(queue, |last| last.took.max(queue))
     }
 
+    /// From the checkpoint that a restart begins at, until the job runs again.
+    pub fn downtime(&self) -> Seconds {
+        self.checkpoint_time() + self.restart_time()
+    }
+
     /// How long the job runs on at its old size after a decision: for the controller's checkpoint,
     /// and for the engine's own if it takes one.
     pub fn time_to_restart(&self) -> Seconds {
@@ -156,7 +162,7 @@ impl<'a> Model<'a> {
         let rate = |source| {
             rates.get(self.sources.partition_point(|it| *it < source)).copied().unwrap_or_default()
         };
-        self.graph.demand(rate, &self.load.selectivity)
+        self.graph.demand(rate, &self.selectivity)
     }
 
     /// An outside bottleneck, and when to test whether it is still there, unless that is now.

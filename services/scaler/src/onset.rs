@@ -4,7 +4,7 @@
 
 use proto_schemas::{RecordsPerSec, Seconds, ServiceTime};
 
-use crate::grow;
+use crate::compare::{Outcome, compare};
 use crate::level::Level;
 use crate::model::Model;
 
@@ -15,7 +15,7 @@ const LEAST_ERROR: f64 = 0.02;
 
 /// The job at the lowest level that the step can have, if the size chosen for that would also
 /// carry the highest. Otherwise the next window has to tell.
-pub fn after_step<'a>(model: &Model<'a>) -> Option<Model<'a>> {
+pub fn after_step<'a>(model: &Model<'a>) -> Option<(Model<'a>, Outcome)> {
     let before = model.level.before.as_ref()?;
     let (least, most) = share_after_step(model, before)?;
     let extrapolated = |share: f64| {
@@ -31,9 +31,10 @@ pub fn after_step<'a>(model: &Model<'a>) -> Option<Model<'a>> {
         before: None,
     };
     let lowest = model.clone().at_level(level);
-    let choice = grow::consider(&lowest)?.ok()?;
+    let outcome = compare(&lowest);
+    let choice = outcome.choice.as_ref().ok()?;
     let highest = model.demand_at(&extrapolated(least));
-    (model.utilisation(&choice.parallelism, &highest) <= 1.0).then_some(lowest)
+    (model.utilisation(&choice.parallelism, &highest) <= 1.0).then_some((lowest, outcome))
 }
 
 /// The least and the most of the window that can lie after the step.

@@ -1,51 +1,61 @@
 //! From a diagnosis to a proposal, or to the reason for none.
 
-use crate::choice::Choice;
 use config::{AllocatorKind, Policy, ScalerKind};
 use dataflow::ds2;
 use dataflow::pressure::drain_time;
 use proto_schemas::{
-    Advice, Cause, Diagnosis, Evidence, Forecast, Gap, Motive, NoChange, Prediction, Proposal,
-    Ratio, Rationale, Rescale,
+    Advice, Cause, ComparedPlan, Diagnosis, Evidence, Forecast, Gap, Motive, NoChange, Prediction,
+    Proposal, Ratio, Rationale, Rescale, Seconds,
 };
 
+use crate::candidates::affordable;
+use crate::choice::Choice;
+use crate::compare::{Outcome, compare};
 use crate::model::Model;
-use crate::{Learned, grow, onset, shrink};
+use crate::{Learned, onset};
 
 /// A standing proposal is kept while its slots are within this share of what is wanted now.
 const NEAR_ENOUGH: f64 = 0.2;
 
-/// The cheapest parallelism that meets the lag objective, or the reason to stay put.
+/// Caches are cold and counters young for this long after a restart, and for two windows and two restart times.
+const SETTLES_IN: Seconds = Seconds(5.0);
+
+/// A proposal or the reason to stay put, with the plans that were compared.
 pub fn plan(
     policy: &Policy,
     diagnosis: &Diagnosis,
     forecast: Option<&Forecast>,
     learned: &Learned,
-) -> Advice {
+) -> (Advice, Vec<ComparedPlan>) {
     let Some(model) = Model::new(policy, diagnosis, learned) else {
         let gap = match &diagnosis.cause {
             Cause::NotEnoughData { gap } => gap.clone(),
             _ => Gap::Unreadable { error: "its diagnosis makes no sense".into() },
         };
-        return Advice::NoChange(NoChange::NoMetrics { gap });
+        return (Advice::NoChange(NoChange::NoMetrics { gap }), Vec::new());
     };
     if let Some(name) = policy.unknown_operator(model.job) {
-        return Advice::NoChange(NoChange::UnknownOperator { name: name.to_owned() });
+        return (Advice::NoChange(NoChange::UnknownOperator { name: name.to_owned() }), Vec::new());
     }
     let model = model.foreseeing(forecast);
-    let stepped = (policy.scaler == ScalerKind::Default).then(|| onset::after_step(&model));
-    let model = stepped.flatten().unwrap_or(model);
-    let choice = match policy.scaler {
-        ScalerKind::Ds2 => by_ds2(&model),
-        ScalerKind::Default => by_default(&model).map(|choice| prefer_standing(&model, choice)),
+    let (model, Outcome { choice, plans }) = match policy.scaler {
+        ScalerKind::Ds2 => (model.clone(), Outcome { choice: by_ds2(&model), plans: Vec::new() }),
+        ScalerKind::Default => {
+            let stepped = onset::after_step(&model).filter(|_| !is_settling(&model));
+            let (model, outcome) = stepped.unwrap_or_else(|| (model.clone(), by_cost(&model)));
+            let choice = outcome.choice.or_else(|reason| required(&model).ok_or(reason));
+            let choice = choice.map(|choice| prefer_standing(&model, choice));
+            (model, Outcome { choice, ..outcome })
+        }
     };
-    match choice {
+    let advice = match choice {
         Ok(choice) if choice.parallelism == model.job.parallelism() => {
             Advice::NoChange(NoChange::RightSize)
         }
         Ok(choice) => Advice::Propose(Box::new(propose(&model, choice))),
-        Err(hold) => Advice::NoChange(hold),
-    }
+        Err(reason) => Advice::NoChange(reason),
+    };
+    (advice, plans)
 }
 
 fn by_ds2(model: &Model) -> Result<Choice, NoChange> {
@@ -65,27 +75,57 @@ fn by_ds2(model: &Model) -> Result<Choice, NoChange> {
     Ok(Choice::new(parallelism, if grows { Motive::Objective } else { Motive::Saving }))
 }
 
-fn by_default(model: &Model) -> Result<Choice, NoChange> {
-    // A job grows for the spreading to come, and shrinks only for what has been measured.
-    let choice = grow::consider(model)
-        .unwrap_or_else(|| shrink::consider(&Model { expects_spreading: false, ..model.clone() }));
-    let mut members = model
-        .groups
-        .iter()
-        .flat_map(|group| &group.members)
-        .map(|member| &model.job.operators[*member]);
-    if choice.is_err()
-        && members.any(|operator| !model.policy.bounds(operator).contains(&operator.parallelism))
-    {
-        return Ok(Choice::new(model.sizes(|group| group.base), Motive::Bounds));
-    }
-    if choice.is_err() && model.policy.allocator == AllocatorKind::Markov {
-        let parallelism = model.sizes(|group| group.base);
-        if parallelism != model.job.parallelism() {
-            return Ok(Choice::new(parallelism, Motive::Channels));
+fn is_settling(model: &Model) -> bool {
+    model.load.warming_up
+        || model.job.run.up_for
+            < (model.diagnosis.period.max(model.restart_time()) * 2.0).max(SETTLES_IN)
+}
+
+/// Whether an overload has been seen for too short a time to know its level.
+fn is_unconfirmed(model: &Model) -> bool {
+    let (lasted, level) = (model.lasted(model.learned.overloaded_since), &model.level);
+    // The window that holds a step has a mean of two levels. Without a backlog metric, any
+    // backpressure looks like an overload.
+    let shortest = (model.policy.lag_objective / 4.0).max(model.diagnosis.period * 3.0);
+    model.learned.overloaded_since.is_some()
+        && match model.load.lag {
+            Some(_) => {
+                level.just_moved && (level.before.is_some() || lasted < model.load.window * 1.5)
+            }
+            None => lasted < shortest,
         }
+}
+
+fn by_cost(model: &Model) -> Outcome {
+    if model.learned.is_draining(model.now()) {
+        return Outcome {
+            choice: Err(NoChange::CatchingUp { drains_in: None }),
+            plans: Vec::new(),
+        };
     }
-    choice
+    if let Some(last) = model.learned.comparison_that_holds(model.now()) {
+        return Outcome { choice: Err(last.reason.clone()), plans: last.plans.clone() };
+    }
+    let outcome = compare(model);
+    let choice = match outcome.choice {
+        Ok(_) if is_settling(model) => Err(NoChange::Settling { left: None }),
+        Ok(_) if is_unconfirmed(model) => Err(NoChange::AwaitingEvidence),
+        choice => choice,
+    };
+    Outcome { choice, ..outcome }
+}
+
+/// A size that the settings demand, whatever it costs.
+fn required(model: &Model) -> Option<Choice> {
+    let members = model.groups.iter().flat_map(|group| &group.members);
+    let mut operators = members.map(|member| &model.job.operators[*member]);
+    let motive = if operators.any(|it| !model.policy.bounds(it).contains(&it.parallelism)) {
+        Motive::Bounds
+    } else {
+        (model.policy.allocator == AllocatorKind::Markov).then_some(Motive::Channels)?
+    };
+    Some(Choice::new(model.sizes(|group| group.base), motive))
+        .filter(|it| it.parallelism != model.job.parallelism())
 }
 
 /// Someone may be about to approve the proposal that is out, so noise must not keep replacing it.
@@ -103,7 +143,7 @@ fn prefer_standing(model: &Model, choice: Choice) -> Choice {
     let slots = job.slots_for(&choice.parallelism);
     let suits = f64::from(standing.slots_to.abs_diff(slots)) <= NEAR_ENOUGH * f64::from(slots)
         && standing.slots_to.cmp(&job.slots()) == slots.cmp(&job.slots())
-        && (standing.slots_to <= grow::affordable(job)) == (slots <= grow::affordable(job))
+        && (standing.slots_to <= affordable(job)) == (slots <= affordable(job))
         && parallelism
             == model.sizes(|group| {
                 parallelism[group.members[0]].clamp(*group.range.start(), *group.range.end())
@@ -116,7 +156,7 @@ fn prefer_standing(model: &Model, choice: Choice) -> Choice {
 fn propose(model: &Model, choice: Choice) -> Proposal {
     let (load, arrival, restart) = (model.load, model.arrival(), model.restart_time());
     let capacity = model.capacity(&choice.parallelism);
-    let pause = model.checkpoint_time() + restart;
+    let pause = model.downtime();
     let backlog_after =
         load.backlog.unwrap_or(0).saturating_sub(load.queued) as f64 + arrival * pause;
     let rescale = Rescale::new(model.job, &choice.parallelism);

@@ -1,6 +1,7 @@
-//! What a restart costs a job, and how long a saving must look safe to be worth one.
+//! How long a job's restart takes, and its price.
 
-use proto_schemas::{EngineName, Job, Seconds, Time};
+use config::Policy;
+use proto_schemas::{EngineName, Job, Seconds};
 use serde::{Deserialize, Serialize};
 
 /// Until one has been measured, a restart is taken to need this, and time to restore the state.
@@ -12,27 +13,27 @@ const ASSUMED_ON_STORM: Seconds = Seconds(35.0);
 const RESTORE_BYTES_PER_SEC: f64 = 50e6;
 /// Any restart is a small risk, priced at one slot for this long.
 const RISK_SLOT_SECONDS: f64 = 150.0;
-/// At its new size a job needs about seven times the downtime to catch up, and may have to restart again.
-const DISTURBANCE: f64 = 9.0;
-/// A second over the objective is priced at a minute of the job's slots.
-const LATENESS: f64 = 60.0;
-/// A schedule makes its restarts every day, so a second of those is priced at this many of the job's slots.
-const PLANNED: f64 = 82.0;
-const MOST_REGRETS: u8 = 5;
+/// A restart also stops the output and replays records, which is priced at the job's usual slots
+/// for this multiple of the downtime.
+const DISTURBANCE: f64 = 5.0;
+/// Each restart multiplies the price of the next by this, until its share of the budget has passed.
+/// So the price settles where the job keeps to its budget. A dozen in a row raise it fifteenfold.
+const DEARER: f64 = 1.25;
+/// The share of the budget that is aimed at, so that a restless day stays within it.
+const AIM: f64 = 0.9;
+/// In restarts. Beyond this the price is high enough for any job, and must be able to come down again.
+const MOST_DEBT: f64 = 40.0;
+const DAY: Seconds = Seconds(86_400.0);
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Restarts {
     measured: Option<Seconds>,
-    /// Each doubles the wait before a scale-down.
-    regrets: u8,
-    saving: Option<Saving>,
-}
-
-/// A scale-down that has yet to prove itself.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-struct Saving {
-    regretted_before: Time,
-    proven_at: Time,
+    /// The restarts that the budget has not yet paid off.
+    #[serde(default)]
+    debt: f64,
+    /// A mean of the job's slots over about a day, and for how long they have been watched.
+    #[serde(default)]
+    usual: (f64, Seconds),
 }
 
 impl Restarts {
@@ -52,60 +53,33 @@ impl Restarts {
         self.measured.unwrap_or(self.time(job).max(objective / 4.0))
     }
 
-    /// Of going from one count of slots to another, in slot-seconds.
-    pub fn price(&self, job: &Job, from: u32, to: u32, objective: Seconds) -> Seconds {
-        let time = self.downtime(job);
-        let lost = time + (time - objective).max(Seconds::ZERO) * LATENESS;
-        let catching_up = time * DISTURBANCE * f64::from(to);
-        Seconds(RISK_SLOT_SECONDS) + lost * f64::from(from.max(to)) + catching_up
+    pub fn is_measured(&self) -> bool {
+        self.measured.is_some()
     }
 
-    /// How long `saved` of `slots` must stay unneeded to pay for a restart. As in renting skis,
-    /// waiting until the waste equals the price never costs more than twice the best choice.
-    pub fn payback(&self, job: &Job, slots: u32, saved: u32, objective: Seconds) -> Seconds {
-        self.price(job, slots, slots.saturating_sub(saved), objective) / f64::from(saved.max(1))
+    pub fn usual_slots(&self, job: &Job) -> f64 {
+        if self.usual.0 > 0.0 { self.usual.0 } else { job.slots().into() }
     }
 
-    /// The price of a restart that a schedule plans, as time of all the job's `slots`.
-    pub fn planned_price(&self, job: &Job, slots: f64) -> Seconds {
-        Seconds(RISK_SLOT_SECONDS / slots.max(1.0)) + self.downtime(job) * PLANNED
+    /// In slot-seconds.
+    pub fn price(&self, job: &Job, downtime: Seconds) -> Seconds {
+        let disturbance = downtime * DISTURBANCE * self.usual_slots(job);
+        (Seconds(RISK_SLOT_SECONDS) + disturbance) * DEARER.powf(self.debt)
     }
 
-    fn downtime(&self, job: &Job) -> Seconds {
-        self.time(job) + job.checkpoint.map_or(Seconds::ZERO, |last| last.took)
-    }
-
-    pub fn patience(&self) -> f64 {
-        f64::from(1u32 << self.regrets.min(MOST_REGRETS))
-    }
-
-    /// The job now has other sizes than when it held `slots_before`.
-    pub fn rescaled(&mut self, job: &Job, slots_before: u32, objective: Seconds, now: Time) {
+    pub fn rescaled(&mut self, job: &Job) {
         if let Some(downtime) = job.run.downtime {
             self.measured =
                 Some(self.measured.map_or(downtime, |earlier| (earlier + downtime) / 2.0));
         }
-        if job.slots() > slots_before {
-            if self.saving.take().is_some_and(|saving| now < saving.regretted_before) {
-                self.regrets = (self.regrets + 1).min(MOST_REGRETS);
-            }
-        } else if job.slots() < slots_before {
-            // It has to pay for its own restart and for the one back up.
-            let pays_in =
-                self.payback(job, slots_before, slots_before - job.slots(), objective) * 2.0;
-            self.saving =
-                Some(Saving { regretted_before: now + pays_in, proven_at: now + pays_in * 4.0 });
-        }
+        self.debt = (self.debt + 1.0).min(MOST_DEBT);
     }
 
-    /// Caution after a regret is for rises that come without warning.
-    pub fn rises_are_foreseen(&mut self) {
-        self.regrets = 0;
-    }
-
-    pub fn pass_time(&mut self, now: Time) {
-        if self.saving.take_if(|saving| now >= saving.proven_at).is_some() {
-            self.regrets = self.regrets.saturating_sub(1);
-        }
+    pub fn pass_time(&mut self, job: &Job, policy: &Policy, passed: Seconds) {
+        let days = passed.over(DAY).unwrap_or(0.0);
+        self.debt = (self.debt - days * AIM * f64::from(policy.restarts_per_day)).max(0.0);
+        let watched = (self.usual.1 + passed).min(DAY);
+        let weight = passed.over(watched).unwrap_or(1.0).min(1.0);
+        self.usual = (self.usual.0 + (f64::from(job.slots()) - self.usual.0) * weight, watched);
     }
 }

@@ -27,6 +27,8 @@ pub struct Policy {
     pub max_parallelism: Option<u32>,
     /// Counts undoing too. Scale-downs stop at half of it.
     pub restarts_per_hour: u32,
+    /// The scaler [raises the price of a restart](methods.md#the-price-of-a-restart) until the job averages no more. It is not a hard limit.
+    pub restarts_per_day: u32,
     /// Your word that the job's restart strategy never gives up, where [Flink does not show it](nodes.md#releasing).
     pub restarts_without_limit: bool,
     /// [Windows](configuration.md#freeze-windows) in which no change begins.
@@ -136,6 +138,7 @@ impl Default for Policy {
             max_parallelism: None,
             operators: BTreeMap::new(),
             restarts_per_hour: 20,
+            restarts_per_day: 12,
             restarts_without_limit: false,
             freeze: Vec::new(),
             stand_back: Seconds(1800.0),
@@ -184,6 +187,7 @@ impl Policy {
         let rules = [
             (self.lag_objective >= Seconds(1.0), "lag_objective must be at least 1s"),
             (self.restarts_per_hour >= 1, "restarts_per_hour must be at least 1"),
+            (self.restarts_per_day >= 1, "restarts_per_day must be at least 1"),
             (self.apply_timeout >= Seconds(1.0), "apply_timeout must be at least 1s"),
             (
                 (0.1..=0.95).contains(&self.target_utilisation),

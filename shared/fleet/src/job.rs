@@ -3,8 +3,8 @@
 use std::fmt::{Display, Formatter};
 
 use proto_schemas::{
-    Advice, Blocked, Cause, Change, Diagnosis, Forecast, Gap, Load, NoChange, Pause, PlaceAdvice,
-    Rationale, Record, Rescale, SkewAdvice, Target, Time,
+    Advice, Blocked, Cause, Change, ComparedPlan, Diagnosis, Forecast, Gap, Load, NoChange, Pause,
+    PlaceAdvice, Rationale, Record, Rescale, SkewAdvice, Target, Time,
 };
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -21,6 +21,8 @@ pub struct JobView {
     pub unreachable: Option<Unreachable>,
     pub diagnosis: Option<Diagnosis>,
     pub advice: Option<Advice>,
+    /// Those that the scaler compared to reach it.
+    pub plans: Vec<ComparedPlan>,
     pub forecast: Option<Forecast>,
     pub skew: Vec<SkewAdvice>,
     /// Present on Storm.

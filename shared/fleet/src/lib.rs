@@ -116,6 +116,8 @@ impl Fleet {
             // A planner may fall silent, as the partitioner does once there is no skew.
             let answers = |at| diagnosis.as_ref().is_some_and(|it| !is_stale(at, it.period, it.at));
             let skew = skews.remove(&target).filter(|it| answers(it.at));
+            let verdict = verdicts.remove(&target).filter(|_| diagnosis.is_some());
+            let (advice, plans) = verdict.map(|it| (it.advice, it.plans)).unzip();
             JobView {
                 skew: skew.map(|skew| skew.operators).unwrap_or_default(),
                 forecast: forecasts.remove(&target).filter(|it| answers(it.at)),
@@ -125,10 +127,8 @@ impl Fleet {
                     .as_ref()
                     .is_some_and(|it| unreachable.is_some() || is_stale(it.at, it.period, now)),
                 unreachable: unreachable.map(|(since, error)| Unreachable { since, error }),
-                advice: verdicts
-                    .remove(&target)
-                    .filter(|_| diagnosis.is_some())
-                    .map(|it| it.advice),
+                advice,
+                plans: plans.unwrap_or_default(),
                 diagnosis,
                 record: record_of(Some(&target)),
                 target,

@@ -37,6 +37,7 @@ impl Wording for Forecaster {
             Self::Daily => "daily season",
             Self::Weekly => "weekly season",
             Self::Slope => "present rise",
+            Self::History => "job's history",
         })
     }
 }

@@ -11,7 +11,7 @@ use wording::Wording;
 
 use crate::output::{self, cell};
 use crate::shared_args::Format;
-use crate::{brokers, hot_keys, nodes, outlook};
+use crate::{brokers, hot_keys, nodes, outlook, plans};
 
 pub async fn print(bus: &Bus, name: &str, format: Format) -> Result<()> {
     let mut fleet = Fleet::read(bus).await?;
@@ -51,6 +51,7 @@ pub async fn print(bus: &Bus, name: &str, format: Format) -> Result<()> {
         "stale": job.stale,
         "diagnosis": job.diagnosis,
         "advice": job.advice,
+        "plans": job.plans,
         "forecast": job.forecast,
         "skew": job.skew,
         "placement": job.placement,
@@ -99,6 +100,7 @@ fn paragraphs(job: &JobView, warnings: Vec<String>, pause_of_all: Option<Pause>)
             text.extend(hot_keys::paragraphs(job));
             text.extend(rerouting(job));
             text.extend(advice(job));
+            text.extend(plans::paragraph(&job.plans));
             text.extend(nodes::placement(&job.record, job.placement.as_ref()));
             text.extend(job.restraints(pause_of_all, Time::now()));
         }

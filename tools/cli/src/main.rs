@@ -14,6 +14,7 @@ mod nodes;
 mod orders;
 mod outlook;
 mod output;
+mod plans;
 mod reload;
 mod serve;
 mod shared_args;

@@ -25,8 +25,12 @@ pub fn by_load(rescale: &Rescale, change: &Change, state: &mut State) -> Verdict
     let load = diagnosis.load.as_ref().filter(|_| diagnosis.job.sizes() == rescale.after())?;
     let restart = change.effect.map_or(diagnosis.job.run.downtime, |effect| effect.restart);
     let effect = verification::effect(load, restart);
-    let fault = output::fault(rescale, change, diagnosis, load)
-        .or_else(|| fault(rescale, change, diagnosis, load));
+    let changed_output = output::fault(rescale, change, diagnosis, load);
+    // A cold JVM's throughput says nothing of the new size.
+    if load.warming_up && changed_output.is_none() {
+        return None;
+    }
+    let fault = changed_output.or_else(|| fault(rescale, change, diagnosis, load));
     let counted =
         verification::count(state.record.verification, diagnosis.at, fault.is_some(), load);
     let is_hurting =
