@@ -140,7 +140,7 @@ bench-forecast: release
 	@test -d "$(TIDEGATE_TEST_DATA)/rates" || { echo "set TIDEGATE_TEST_DATA to a folder with rates/*.csv" >&2; exit 1; }
 	@for trace in "$(TIDEGATE_TEST_DATA)"/rates/*.csv; do echo; basename "$$trace"; \
 		target/release/tidegate simulate scaling "$$trace" \
-			--peak-slots 60 --restart 30s --lag-objective 60s --warm-up 7d $(ARGS) || exit; done
+			--peak-slots 60 --restart 30s --lag-objective 60s --warm-up 3d $(ARGS) || exit; done
 
 bench-receivers: tools $(NATS) $(SPARK) $(SPARK_WORKLOAD) release
 	target/release/bench-receivers $(ARGS)
