@@ -2,10 +2,10 @@
 
 use proto_schemas::{Expected, Forecaster, RecordsPerSec, Seconds};
 
+pub use crate::history::FUTURES;
 use crate::history::{BUCKET, History};
 use crate::model::Model;
 
-pub const FUTURES: usize = 12;
 /// These first steps are of equal length, and span two objectives and two restarts. In them the
 /// backlog is followed. In the later ones only the peaks count.
 pub const NEAR_STEPS: usize = 12;
@@ -14,8 +14,6 @@ const HORIZON: Seconds = Seconds(8.0 * 3600.0);
 /// Each later step ends this many times as far ahead as the one before, up to an hour's length.
 const STEP_GROWTH: f64 = 1.6;
 const LONGEST_STEP: Seconds = Seconds(3600.0);
-/// A departure from an analog's level fades with this time constant.
-const DEPARTURE_LASTS: Seconds = Seconds(3.0 * 3600.0);
 /// What has lasted long tends to last longer. In each future a dip goes on for this multiple of
 /// its age, and then the load is back at the peak that came before it.
 const DIP_LASTS: [f64; FUTURES] =
@@ -44,9 +42,7 @@ impl Futures {
         let (learned, now, level) = (model.learned, model.now(), model.arrival().0);
         let times = times(model);
         let analogs = match model.policy.forecast {
-            true => {
-                learned.history.analogs(RecordsPerSec(learned.peaks.since(now - BUCKET)), FUTURES)
-            }
+            true => learned.history.analogs(RecordsPerSec(learned.peaks.since(now - BUCKET))),
             false => Vec::new(),
         };
         let rise = learned.samples.rise().filter(|_| model.policy.forecast);
@@ -69,8 +65,7 @@ impl Futures {
             match analog {
                 _ if step < NEAR_STEPS => soon,
                 Some(analog) if from >= BUCKET => {
-                    let kept = (-from.0 / DEPARTURE_LASTS.0).exp();
-                    learned.history.after(analog, from + into_bucket, to + into_bucket, kept)
+                    learned.history.after(analog, from + into_bucket, to + into_bucket)
                 }
                 _ => {
                     let lookback = to / DIP_LASTS[future];

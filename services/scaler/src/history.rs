@@ -5,6 +5,8 @@ use std::collections::VecDeque;
 use proto_schemas::{RecordsPerSec, Seconds, Time};
 use serde::{Deserialize, Serialize};
 
+/// How many futures are sampled.
+pub const FUTURES: usize = 12;
 /// Short enough to place a morning's rise, and long enough that two weeks fit in 13 kB.
 pub const BUCKET: Seconds = Seconds(600.0);
 /// In buckets.
@@ -23,6 +25,14 @@ const SAME_TIME_OF_DAY: usize = 4 * HOUR;
 const APART: usize = 3;
 /// Rates are compared by ratio, and this share of the mean is added so that silence has one.
 const FLOOR: f64 = 0.03;
+/// A departure from an analog's level fades with this time constant.
+const DEPARTURE_LASTS: Seconds = Seconds(3.0 * 3600.0);
+/// Analogs are used while they avoid this share of the error of "same as now", an hour ahead. On a
+/// load that only wanders, they would bring in peaks that say nothing of what is to come.
+const LEAST_TRUST: f64 = 0.1;
+/// In hours: errors fade over three days, and are not judged before half a day of them is in.
+const ERROR_MEMORY: f64 = 72.0;
+const ENOUGH_SCORED: f64 = 12.0;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct History {
@@ -30,6 +40,10 @@ pub struct History {
     buckets: VecDeque<Bucket>,
     /// The last one's number since 1970.
     number: i64,
+    /// What the analogs expect of a bucket that is still to come, by its number, and the rate at the time.
+    guess: Option<(i64, f64, f64)>,
+    /// Fading sums of one, of the analogs' errors, and of those of "same as now".
+    scored: (f64, f64, f64),
 }
 
 /// The highest sustained rate, and its percentage of the highest rate of a single window.
@@ -48,6 +62,9 @@ impl History {
     /// `sustained` is a mean over the time that the job can buffer, and `peak` is this bucket's highest window.
     pub fn add(&mut self, at: Time, sustained: RecordsPerSec, peak: RecordsPerSec) {
         let number = number_of(at);
+        if number > self.number {
+            self.score();
+        }
         // Where nothing was measured, the load is taken to have been as before.
         let carried = self.buckets.back().copied();
         let missed = carried.map_or(0, |_| (number - self.number - 1).clamp(0, KEPT as i64));
@@ -64,19 +81,49 @@ impl History {
         }
     }
 
+    /// Judges the last guess once its bucket is complete, and makes the next.
+    fn score(&mut self) {
+        let Some(rate) = self.buckets.back().map(|it| f64::from(it.0)) else { return };
+        if let Some((due, expected, then)) = self.guess.take_if(|it| it.0 <= self.number)
+            && due == self.number
+        {
+            let (keep, (count, error, naive)) = (1.0 - 1.0 / ERROR_MEMORY, self.scored);
+            self.scored = (
+                count * keep + 1.0,
+                error * keep + (expected - rate).abs(),
+                naive * keep + (then - rate).abs(),
+            );
+        }
+        if self.guess.is_none() {
+            let hour = BUCKET * HOUR as f64;
+            let analogs = self.most_alike(RecordsPerSec(rate), FUTURES).into_iter();
+            let mut expected = Vec::from_iter(analogs.map(|it| self.after(it, hour, hour)));
+            expected.sort_by(f64::total_cmp);
+            self.guess =
+                expected.get(expected.len() / 2).map(|it| (self.number + HOUR as i64, *it, rate));
+        }
+    }
+
     pub fn bucket_began(at: Time) -> Time {
         Time::from_millis(number_of(at) * BUCKET.0 as i64 * 1000)
     }
 
     pub fn has_analogs(&self) -> bool {
+        let (count, error, naive) = self.scored;
         self.buckets.len() > FEWEST
+            && (count < ENOUGH_SCORED || error <= naive * (1.0 - LEAST_TRUST))
+    }
+
+    /// One for each future, or none if they are not trusted.
+    pub fn analogs(&self, recent: RecordsPerSec) -> Vec<Analog> {
+        if self.has_analogs() { self.most_alike(recent, FUTURES) } else { Vec::new() }
     }
 
     /// Up to `count`, the most alike first. `recent` is the highest sustained rate over the last
     /// bucket's length. A moment is alike if the load before it had the same level and shape, and
     /// if it was at the same time of day, on the same weekday, and lately.
-    pub fn analogs(&self, recent: RecordsPerSec, count: usize) -> Vec<Analog> {
-        if !self.has_analogs() {
+    fn most_alike(&self, recent: RecordsPerSec, count: usize) -> Vec<Analog> {
+        if self.buckets.len() <= FEWEST {
             return Vec::new();
         }
         let now = self.buckets.len() - 1;
@@ -132,9 +179,10 @@ impl History {
         buckets.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default()
     }
 
-    /// The highest sustained rate that followed the analog between two spans. `kept` is the share
-    /// of the present's departure from it that is taken to last until then.
-    pub fn after(&self, analog: Analog, from: Seconds, to: Seconds, kept: f64) -> f64 {
+    /// The highest sustained rate that followed the analog between two spans, scaled for as much of the
+    /// present's departure from it as is left by then.
+    pub fn after(&self, analog: Analog, from: Seconds, to: Seconds) -> f64 {
+        let kept = (-from.0 / DEPARTURE_LASTS.0).exp();
         f64::from(self.highest(analog, from, to).0) * analog.scale.powf(kept)
     }
 
@@ -166,12 +214,19 @@ mod tests {
     #[test]
     fn before_dawn_the_analogs_are_earlier_nights_and_their_futures_have_the_morning() {
         let history = of_hours(4 * 24 + 5, |hour| if hour % 24 < 6 { 100.0 } else { 900.0 });
-        let in_two_hours = |analog| history.after(analog, Seconds(7200.0), Seconds(7200.0), 1.0);
-        let analogs = history.analogs(RecordsPerSec(100.0), 4);
+        let in_two_hours = |analog| history.after(analog, Seconds(7200.0), Seconds(7200.0));
+        let analogs = history.most_alike(RecordsPerSec(100.0), 4);
         assert_eq!(
             Vec::from_iter(analogs.into_iter().map(in_two_hours).map(f64::round)),
             [900.0; 4]
         );
+    }
+
+    #[test]
+    fn analogs_are_trusted_on_a_daily_cycle_and_not_on_a_steady_climb() {
+        let cycle = |hour: u32| f64::from((hour % 24).abs_diff(12) + 1);
+        assert!(of_hours(5 * 24, cycle).has_analogs());
+        assert!(!of_hours(5 * 24, |hour| f64::from(hour + 100)).has_analogs());
     }
 
     #[test]
