@@ -24,6 +24,7 @@ const FORECASTERS: Record<Api["Forecaster"], string> = {
   daily: "daily season",
   weekly: "weekly season",
   slope: "present rise",
+  history: "job's history",
 };
 
 const perSecond = (value: number | null): string => (value === null ? UNKNOWN : `${compact(value)}/s`);
